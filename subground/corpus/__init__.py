@@ -1,0 +1,1 @@
+"""Dumps in, posts and comments out."""

@@ -1,0 +1,1 @@
+"""Scoring and fine-tuning of causal language models."""

@@ -1,0 +1,1 @@
+"""Chat models, embeddings, spending and the keyless stand-ins."""

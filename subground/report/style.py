@@ -1,0 +1,31 @@
+"""The look of every figure."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+GREY = "#8a8a8a"
+DIVERGING = "PuOr"
+
+
+def new_figure(width: float = 7.5, height: float = 4.2) -> "Figure":
+    """An empty figure, sized in inches. Dollar signs in its labels stay text."""
+    import matplotlib
+    from cycler import cycler
+    from matplotlib.figure import Figure
+
+    matplotlib.rcParams.update(
+        {
+            "axes.prop_cycle": cycler(color=COLOURS),
+            "axes.spines.right": False,
+            "axes.spines.top": False,
+            "font.size": 10,
+            "legend.frameon": False,
+            "pdf.fonttype": 42,
+            "text.parse_math": False,
+        }
+    )
+    return Figure(figsize=(width, height), layout="constrained")

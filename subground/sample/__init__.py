@@ -1,0 +1,1 @@
+"""The synthetic sample, and the generators that make it."""

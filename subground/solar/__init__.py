@@ -1,0 +1,1 @@
+"""SolAr: the values that a redditor trades off, and the verdicts that follow."""

@@ -1,0 +1,76 @@
+"""Expiring leases, so that two runs do not both pay for one job."""
+
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from subground.progress import progress
+from subground.store.files import Store
+
+LEASE_SECONDS = 60.0
+_POLL_SECONDS = 0.5
+
+
+@contextmanager
+def lease(store: Store, folder: str, label: str) -> Iterator[None]:
+    """Hold the lease on `folder`, after waiting for any holder that is alive.
+
+    Leases are numbered, create-only files, so only one rival can take over from a dead holder.
+    """
+    holder = {"id": uuid.uuid4().hex, "host": socket.gethostname(), "process": os.getpid()}
+
+    def claim(seconds: float) -> bytes:
+        return json.dumps(holder | {"expires": time.time() + seconds}).encode()
+
+    def take() -> str | None:
+        earlier = list(store.list(f"{folder}/leases"))
+        if earlier and is_live(store, earlier[-1]):
+            return None
+        path, mine = f"{folder}/leases/{len(earlier):06}.json", claim(LEASE_SECONDS)
+        return path if store.create_or_read(path, mine) == mine else None
+
+    if (path := take()) is None:
+        with progress(f"Waiting for another run to finish {label}"):
+            while (path := take()) is None:
+                time.sleep(_POLL_SECONDS)
+
+    def extend(seconds: float) -> None:
+        with suppress(Exception):  # the store may be down for a while; the lease then runs out by itself
+            store.write(path, claim(seconds))
+
+    def renew() -> None:
+        while not done.wait(LEASE_SECONDS / 6):
+            extend(LEASE_SECONDS)
+
+    done = threading.Event()
+    renewer = threading.Thread(target=renew, daemon=True)
+    renewer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        renewer.join()
+        extend(-LEASE_SECONDS)
+
+
+def is_live(store: Store, path: str) -> bool:
+    """Whether the lease at `path` is still held. A holder that died on this machine is known at once."""
+    text = store.read_if_there(path)
+    if text is None:  # caught while being written, or its writer was killed just then
+        time.sleep(_POLL_SECONDS)
+        text = store.read_if_there(path)
+    if text is None or (held := json.loads(text))["expires"] < time.time():
+        return False
+    if held["host"] == socket.gethostname():
+        try:
+            os.kill(held["process"], 0)
+        except ProcessLookupError:
+            return False
+        except PermissionError:
+            return True
+    return True

@@ -1,0 +1,62 @@
+"""Real servers for the tests, on loopback."""
+
+import os
+import secrets
+import socket
+import subprocess
+import time
+import urllib.request
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, what="the condition"):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
+        time.sleep(0.1)
+    return result
+
+
+def answers(url):
+    try:
+        with urllib.request.urlopen(url, timeout=2):
+            return True
+    except OSError:
+        return False
+
+
+class Minio:
+    def __init__(self, folder):
+        self.folder = folder
+        self.address = f"127.0.0.1:{free_port()}"
+        self.environment = {
+            "AWS_ENDPOINT_URL": f"http://{self.address}",
+            "AWS_ACCESS_KEY_ID": "subground",
+            "AWS_SECRET_ACCESS_KEY": secrets.token_hex(12),
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def start(self):
+        self.process = subprocess.Popen(
+            ["minio", "server", str(self.folder), "--address", self.address, "--quiet"],
+            env=os.environ
+            | {
+                "MINIO_UPDATE": "off",
+                "MINIO_BROWSER": "off",
+                "MINIO_ROOT_USER": self.environment["AWS_ACCESS_KEY_ID"],
+                "MINIO_ROOT_PASSWORD": self.environment["AWS_SECRET_ACCESS_KEY"],
+            },
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        wait_until(lambda: answers(f"http://{self.address}/minio/health/cluster"), what="MinIO")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
