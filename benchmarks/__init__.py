@@ -1,0 +1,1 @@
+"""subground beside its peers, in one run on one machine."""
