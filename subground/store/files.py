@@ -1,5 +1,6 @@
 """Files in a store, which is a folder or an `s3://` prefix."""
 
+import hashlib
 import io
 import json
 import os
@@ -103,7 +104,7 @@ class Store:
         return bytes(self.fs.cat_file(self.full(path)))
 
     def read_if_there(self, path: str) -> bytes | None:
-        """A small file's content; None where it is missing, or created but not yet written."""
+        """A file's content; None where it is missing, or created but not yet written."""
         try:
             return self.read(path) or None
         except FileNotFoundError:
@@ -141,11 +142,18 @@ class Store:
             except FileNotFoundError:
                 continue
 
+    def content(self, file: File) -> bytes:
+        """A stage's file, exactly as it was written."""
+        data = self.read_if_there(file.path) or b""
+        if hashlib.sha256(data).hexdigest() != file.digest:
+            raise SubgroundError(f"{self.url_of(file.path)} is missing or damaged. Run its study again to rebuild it.")
+        return data
+
     def table(self, file: File) -> pl.DataFrame:
-        return pl.read_parquet(io.BytesIO(self.read(file.path)))
+        return pl.read_parquet(io.BytesIO(self.content(file)))
 
     def json(self, file: File) -> Any:
-        return json.loads(self.read(file.path))
+        return json.loads(self.content(file))
 
     def scan(self, files: Sequence[File], **options: Any) -> pl.LazyFrame:
         """Parquet files too large to hold. `options` go to `polars.scan_parquet`."""

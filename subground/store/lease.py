@@ -29,7 +29,7 @@ def lease(store: Store, folder: str, label: str) -> Iterator[None]:
 
     def take() -> str | None:
         earlier = list(store.list(f"{folder}/leases"))
-        if earlier and is_live(store, earlier[-1]):
+        if earlier and _is_live(store, earlier[-1]):
             return None
         path, mine = f"{folder}/leases/{len(earlier):06}.json", claim(LEASE_SECONDS)
         return path if store.create_or_read(path, mine) == mine else None
@@ -58,7 +58,14 @@ def lease(store: Store, folder: str, label: str) -> Iterator[None]:
         extend(-LEASE_SECONDS)
 
 
-def is_live(store: Store, path: str) -> bool:
+def held_below(store: Store, folder: str) -> list[str]:
+    """The folders, at or below `folder`, whose lease somebody holds now."""
+    fresh = time.time() - 2 * LEASE_SECONDS  # a holder rewrites its lease often, so older ones need no reading
+    leases = [path for path, found in store.list(folder).items() if "/leases/" in path and found.modified > fresh]
+    return [path.partition("/leases/")[0] for path in leases if _is_live(store, path)]
+
+
+def _is_live(store: Store, path: str) -> bool:
     """Whether the lease at `path` is still held. A holder that died on this machine is known at once."""
     text = store.read_if_there(path)
     if text is None:  # caught while being written, or its writer was killed just then
