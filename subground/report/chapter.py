@@ -103,3 +103,5 @@ class Study(BaseModel):
     datasets: dict[str, Dataset]
     metrics: dict[str, Any]
     """The headline numbers, flat: `--json` prints them, and the next report compares with them."""
+    pinned: dict[str, Any] = {}
+    """Settings, by dotted key, that fix what this run left open: model revisions, and the last date of its data."""
