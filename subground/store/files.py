@@ -6,6 +6,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from subground.errors import SubgroundError, is_passing
 FORMAT_VERSION = 1
 _FORMAT_FILE = "format.json"
 _WRITE_GRACE_SECONDS = 1.0
+_REQUESTS_AT_ONCE = 16
 
 
 class File(BaseModel):
@@ -112,7 +114,8 @@ class Store:
 
     def read_many(self, paths: Sequence[str]) -> Sequence[bytes]:
         """The files' contents in order, fetched concurrently from S3."""
-        return list(self.fs.cat_ranges([self.full(path) for path in paths], None, None, on_error="raise"))
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            return list((pool.map if self.on_s3 else map)(self.read, paths))
 
     def write(self, path: str, data: bytes) -> None:
         self.fs.pipe_file(self.full(path), data)

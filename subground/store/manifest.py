@@ -48,6 +48,11 @@ class Output(BaseModel):
     def __getitem__(self, name: str) -> File:
         return self.files[name]
 
+    @property
+    def location(self) -> str:
+        """The folder that holds its files."""
+        return f"{job_folder(self.stage, self.fingerprint)}/{self.attempt}"
+
     def folder(self, name: str) -> list[File]:
         """The files that were kept under `name/`."""
         return [file for key, file in self.files.items() if key.startswith(f"{name}/")]

@@ -2,9 +2,9 @@
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import sha256
-from pathlib import PurePosixPath
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from subground.store.fingerprint import fingerprint
 
 ROWS = "rows"
 _CHUNKS_AT_ONCE = 64
+_SMALL_CHUNK_BYTES = 1 << 20
 
 
 def row_keys(rows: pl.DataFrame) -> pl.Series:
@@ -36,23 +37,46 @@ class RowCache:
     def load(self, keys: pl.Series) -> pl.DataFrame:
         """One row for each of `keys` that has a saved value, in no order."""
         wanted = pl.DataFrame({"key": keys}).unique()
-        paths, found = list(self.store.list(self.folder)), [wanted.clear()]
+        try:
+            found = [
+                chunks.join(wanted, on="key", how="semi", maintain_order="left")
+                for chunks in self._read(list(self.store.list(self.folder)))
+            ]
+        except FileNotFoundError:  # another run has just compacted them
+            return self.load(keys)
+        return pl.concat([wanted.clear(), *found], how="diagonal").unique("key", keep="first")
+
+    def compact(self) -> None:
+        """Join many small chunks into one, so that loading takes few requests. The joined one is saved first."""
+        small = [path for path, found in self.store.list(self.folder).items() if found.size < _SMALL_CHUNK_BYTES]
+        if len(small) > _CHUNKS_AT_ONCE // 2:
+            with suppress(FileNotFoundError):  # another run is compacting them
+                joined = pl.concat([pl.DataFrame(), *self._read(small)], how="diagonal")
+                kept = self.save(joined)
+                self.store.remove(*(path for path in small if path != kept))
+
+    def _read(self, paths: list[str]) -> Iterator[pl.DataFrame]:
+        """The chunks that are whole, some at a time."""
         for start in range(0, len(paths), _CHUNKS_AT_ONCE):
             group = paths[start : start + _CHUNKS_AT_ONCE]
             chunks = [
                 pl.read_parquet(io.BytesIO(data))
                 for path, data in zip(group, self.store.read_many(group), strict=True)
-                if PurePosixPath(path).stem == _chunk_name(data)
+                if path == self._path(data)
             ]
             if chunks:
-                found.append(pl.concat(chunks).join(wanted, on="key", how="semi", maintain_order="left"))
-        return pl.concat(found, how="diagonal").unique("key", keep="first")
+                yield pl.concat(chunks)
 
-    def save(self, values: pl.DataFrame) -> None:
-        """Add a chunk. `values` has a `key` column, and the same schema in every chunk."""
-        if values.height:
-            data = parquet_bytes(values)
-            self.store.write(f"{self.folder}/{_chunk_name(data)}.parquet", data)
+    def _path(self, data: bytes) -> str:
+        return f"{self.folder}/{sha256(data).hexdigest()[:32]}.parquet"
+
+    def save(self, values: pl.DataFrame) -> str | None:
+        """Add a chunk, and return its path. `values` has a `key` column, and the same schema in every chunk."""
+        if not values.height:
+            return None
+        data = parquet_bytes(values)
+        self.store.write(path := self._path(data), data)
+        return path
 
     def fill(
         self,
@@ -73,9 +97,7 @@ class RowCache:
                 self.save(values[-1])
                 attempt.usage.model_calls += chunk.height
                 advance(chunk.height)
+        if missing.height:
+            self.compact()
         known = pl.concat(values, how="diagonal")
         return keyed.select("key").join(known, on="key", how="left", maintain_order="left").drop("key")
-
-
-def _chunk_name(data: bytes) -> str:
-    return sha256(data).hexdigest()[:32]

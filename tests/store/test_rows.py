@@ -56,3 +56,10 @@ def test_draws_are_uniform_and_independent_across_salts():
     frame = frame.select(a=draw(pl.col("id"), "a"), b=draw(pl.col("id"), "b"))
     assert (frame["a"] < 0.3).mean() == pytest.approx(0.3, abs=0.01)
     assert abs(frame.select(pl.corr("a", "b")).item()) < 0.02
+
+
+def test_many_small_chunks_are_joined_and_lose_no_row(any_store):
+    texts = [str(n) for n in range(80)]
+    assert lengths(any_store, texts) == texts
+    assert len(any_store.list("rows")) == 1
+    assert lengths(any_store, texts) == []
