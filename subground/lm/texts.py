@@ -1,0 +1,30 @@
+"""Texts as users pass them."""
+
+from collections.abc import Iterable, Mapping, Set
+
+from subground.errors import SubgroundError
+
+Texts = str | Iterable[str | None]
+
+
+def as_texts(values: Texts, argument: str) -> list[str]:
+    """One string is one text. A missing value (None, or pandas' NaN) is an empty one."""
+    if isinstance(values, str):
+        values = [values]
+    # Iterating over these would give keys, column names, bytes or an arbitrary order.
+    if not isinstance(values, Iterable) or isinstance(values, Mapping | Set | bytes) or hasattr(values, "columns"):
+        raise SubgroundError(
+            f"`{argument}` must be a string, or a list or column of them, not {type(values).__name__}."
+        )
+    if hasattr(values, "to_pylist"):
+        values = values.to_pylist()
+    return [_as_text(value, f"{argument}[{index}]") for index, value in enumerate(values)]
+
+
+def _as_text(value: object, where: str) -> str:
+    if isinstance(value, str):
+        # Half of an emoji, which JSON allows and tokenizers refuse, becomes the replacement character.
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if value is None or str(value) in ("nan", "<NA>"):
+        return ""
+    raise SubgroundError(f"`{where}` must be a string or None, not {type(value).__name__}.")
