@@ -4,13 +4,16 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from subground.corpus.subreddits import canonical
+from subground.errors import SubgroundError
 from subground.section import RunOnly, Section
 
 EARLIEST = date(1970, 1, 1)
 LATEST = date(9999, 12, 31)
+
+Day = date | str | None
 
 
 class Scope(Section):
@@ -35,6 +38,21 @@ class Scope(Section):
         if self.since > self.until:
             raise ValueError(f"since ({self.since}) is after until ({self.until})")
         return self
+
+    def covers(self, other: "Scope") -> bool:
+        """Whether every row of `other` is among these. No subreddits stands for all of them."""
+        named = not self.subreddits or (bool(other.subreddits) and set(other.subreddits) <= set(self.subreddits))
+        return named and self.since <= other.since and other.until <= self.until
+
+
+def checked_scope(subreddits: str | Iterable[str] | None, since: Day, until: Day) -> Scope:
+    """The scope that a caller from Python means."""
+    names = [subreddits] if isinstance(subreddits, str) else list(subreddits or ())
+    try:
+        return Scope.model_validate({"subreddits": names, "since": since or EARLIEST, "until": until or LATEST})
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"]
+        raise SubgroundError(f"Cannot keep the days from {since} to {until}: {reason}. Use YYYY-MM-DD.") from None
 
 
 class Ingestion(Scope):

@@ -1,0 +1,114 @@
+"""Finding dump files, and telling one from another without reading it."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict
+
+from subground.errors import SubgroundError, is_passing
+from subground.section import RunOnly
+from subground.store.files import entry, filesystem
+
+Locations = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_MONTHLY = re.compile(r"R[CS]_(v2_)?\d{4}-\d{2}", re.IGNORECASE)
+_DUMP_NAME = re.compile(
+    r".*\.(zst|zstd|zst_blocks|bz2|xz|gz|jsonl|ndjson|json)|R[CS]_(v2_)?\d{4}-\d{2}|.+_(comments|submissions|posts)",
+    re.IGNORECASE,
+)
+
+
+class Dump(BaseModel):
+    """One version of a file. `stamp` is its time of writing on a disk, and its ETag on S3."""
+
+    model_config = ConfigDict(frozen=True)
+
+    url: str
+    size: int
+    stamp: str
+    modified: Annotated[float, RunOnly]
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.url).name
+
+    @property
+    def monthly(self) -> bool:
+        return bool(_MONTHLY.match(self.name))
+
+    def same_as(self, other: "Dump") -> bool:
+        return (self.url, self.size, self.stamp) == (other.url, other.size, other.stamp)
+
+    def check_unchanged(self) -> None:
+        fs, path = filesystem(self.url)
+        with reaching(self.url):
+            now = _dump(self.url, fs.info(path))
+        if not self.same_as(now):
+            raise SubgroundError(f"{self.url} is still being written. Ingest it once it is complete.")
+
+
+def find_dumps(locations: Locations) -> list[Dump]:
+    """The dumps at these files, folders, globs and `s3://` URLs, in order. A location may hold none."""
+    found = [search(location)[0] for location in each_location(locations)]
+    return distinct(dump for dumps in found for dump in dumps)
+
+
+def each_location(locations: Locations) -> list[str]:
+    return [os.fspath(locations)] if isinstance(locations, str | os.PathLike) else [*map(os.fspath, locations)]
+
+
+def distinct(dumps: Iterable[Dump]) -> list[Dump]:
+    return sorted(set(dumps), key=lambda dump: dump.url)
+
+
+def search(location: str) -> tuple[list[Dump], list[str]]:
+    """The dumps at one location, and the names of a folder's other files. A file that is named is always a dump."""
+    fs, path = filesystem(location)
+    scheme = "s3://" if location.startswith("s3://") else ""
+    dumps, others = [], []
+    with reaching(location):
+        for match in fs.glob(path) if glob.has_magic(path) and not fs.exists(path) else [path]:
+            if fs.isfile(match):
+                dumps.append(_dump(scheme + match, fs.info(match)))
+                continue
+            for name, info in _files_below(fs, match.rstrip("/")):
+                if _DUMP_NAME.fullmatch(PurePosixPath(name).name):
+                    dumps.append(_dump(scheme + name, info))
+                else:
+                    others.append(PurePosixPath(name).name)
+    return dumps, others
+
+
+@contextmanager
+def reaching(location: str) -> Iterator[None]:
+    """Turn a lasting failure to reach `location` into a message."""
+    try:
+        yield
+    except Exception as error:
+        from botocore.exceptions import BotoCoreError
+
+        if not isinstance(error, OSError | BotoCoreError) or is_passing(error):
+            raise
+        reason = getattr(error, "strerror", None) or error
+        raise SubgroundError(f"Cannot read {location}: {reason}. Check the path and its access.") from None
+
+
+def _files_below(fs: Any, folder: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A folder's files at any depth, less hidden ones and those of a store."""
+    listing = fs.find(folder, detail=True)
+    stores = tuple(name.removesuffix("format.json") for name in listing if name.endswith("/format.json"))
+    for name, info in listing.items():
+        if "/." not in name[len(folder) :] and not name.startswith(stores) and not name.endswith("/"):
+            yield name, info
+
+
+def _dump(url: str, info: dict[str, Any]) -> Dump:
+    size, stamp, modified = entry(info)
+    return Dump(
+        url=url if url.startswith("s3://") else os.path.realpath(url), size=size, stamp=stamp, modified=modified
+    )

@@ -1,0 +1,75 @@
+"""Picks out the lines that are worth parsing, by their bytes alone."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import hyperscan
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from subground.corpus import blocks
+from subground.corpus.blocks import Block
+
+OPENING_LINES = 1000
+_NAMES_IN_A_PATTERN = 64
+
+Numbers = NDArray[np.int64]
+
+
+class Nominated(NamedTuple):
+    """Some of a block's lines, copied out, with their line numbers from 1; and those that are too long to parse."""
+
+    lines: pa.Array
+    numbers: Numbers
+    too_long: Numbers
+
+
+class Sieve:
+    """With no `subreddits`, nominates every line that is not empty.
+
+    Otherwise it nominates those that name one of them, as a crosspost elsewhere may too. It adds the opening lines,
+    by which a file is judged, and those that are not enclosed in braces, so that they are counted if broken.
+    """
+
+    def __init__(self, subreddits: Sequence[str]) -> None:
+        self.names = _database(subreddits) if subreddits else None
+        self.lines = 0
+        self.empty = 0
+        self.opening = 0
+
+    def nominate(self, block: Block) -> Nominated:
+        data = np.frombuffer(block.data, np.uint8)
+        newlines = np.flatnonzero(data == ord("\n"))
+        offsets = np.concatenate([[0], newlines + 1])
+        starts = offsets[:-1]
+        ends = newlines - (data[newlines - 1] == ord("\r"))
+        too_long = newlines - starts > blocks.LINE_LIMIT
+        chosen = filled = ends > starts
+        numbers = np.arange(self.lines + 1, self.lines + 1 + len(newlines))
+        opening = numbers <= OPENING_LINES
+        if self.names is not None and not block.open_ended:
+            hits: list[int] = []
+            self.names.scan(block.data, match_event_handler=lambda _id, _start, end, *_: hits.append(end))
+            chosen = opening | (data[starts] != ord("{")) | (data[ends - 1] != ord("}"))
+            chosen[np.searchsorted(newlines, hits)] = True
+        self.lines += len(newlines)
+        self.empty += len(newlines) - int(filled.sum())
+        self.opening += int((filled & opening).sum())
+        picked = np.flatnonzero(chosen & filled & ~too_long)
+        lines = pa.Array.from_buffers(pa.large_string(), len(newlines), [None, *map(pa.py_buffer, (offsets, data))])
+        # pa.array would import pandas, which takes longer than a small dump does.
+        indices = pa.Array.from_buffers(pa.int64(), len(picked), [None, pa.py_buffer(picked)])
+        return Nominated(lines.take(indices), numbers[picked], numbers[too_long])
+
+
+def _database(subreddits: Sequence[str]) -> hyperscan.Database:
+    """One pattern for many names is several times faster than one for each, but a pattern's size is limited."""
+    names = [re.escape(name) for name in subreddits]
+    groups = ["|".join(names[at : at + _NAMES_IN_A_PATTERN]) for at in range(0, len(names), _NAMES_IN_A_PATTERN)]
+    database = hyperscan.Database()
+    database.compile(
+        expressions=[rf'"subreddit"\s*:\s*"({group})"'.encode() for group in groups], flags=hyperscan.HS_FLAG_CASELESS
+    )
+    return database
