@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from subground.corpus.settings import LATEST, Scope
 from subground.corpus.subreddits import CATEGORIES
@@ -41,11 +41,16 @@ class Scoring(Section):
     """How answers are scored."""
 
     contexts: tuple[Context, ...] = Field(default=("none", "question"), min_length=1)
-    """What the model reads before an answer: nothing, as in the paper, or the question. The first is the headline's."""
+    """What the model reads before an answer: nothing, as in the paper, or the question."""
     dtype: Dtype = "auto"
     """The precision of the weights. `auto` takes bfloat16 where the hardware is fast at it."""
     save_every: Annotated[int, RunOnly] = Field(default=512, ge=1)
     """Scores are saved after this many answers, so a crash loses no more."""
+
+    @field_validator("contexts")
+    @classmethod
+    def _papers_first(cls, contexts: tuple[Context, ...]) -> tuple[Context, ...]:
+        return tuple(sorted(set(contexts)))
 
 
 class Analysis(Section):
@@ -60,7 +65,7 @@ class Analysis(Section):
     min_questions: int = Field(default=30, ge=5)
     """A claim gets no verdict from fewer questions than this."""
     training_cutoff: date = LATEST
-    """The last day of the model's training data. Where it is set, threads before and after it are compared."""
+    """The last day of the model's training data. Where it is set, answers before and after it are compared."""
 
 
 class Perplexity(Scope):
@@ -76,8 +81,6 @@ class Perplexity(Scope):
     """A commit, tag or branch for any of the models, by name. The others use `main`."""
     shard_answers: int = Field(default=50_000, ge=1)
     """Answers are scored in shards of about this many, which spread over the GPU workers."""
-    label_sheets: tuple[str, ...] = ()
-    """Sheets that people have filled in to check the fact filter, one file a person."""
     selection: Selection = Selection()
     training: Training = Training()
     recipe: Recipe = Recipe()
