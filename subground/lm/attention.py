@@ -167,7 +167,8 @@ def _packed_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     """transformers passes [1, heads, tokens, width] and takes back [1, tokens, heads, width]."""
-    query, key, value = (states.squeeze(0).transpose(0, 1) for states in (query, key, value))
+    dtype = value.dtype
+    query, key, value = (states.squeeze(0).transpose(0, 1).to(dtype) for states in (query, key, value))
     return layout.attend(query, key, value, scaling)[None], None
 
 

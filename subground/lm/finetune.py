@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 from pydantic import BaseModel
-from torch.nn.utils import parameters_to_vector
 
 from subground.errors import SubgroundError, TooLittleData
 from subground.lm.checkpoints import Checkpoints, History, restore, save
@@ -18,10 +17,10 @@ from subground.lm.devices import is_out_of_memory, resolve_device, resolve_dtype
 from subground.lm.forward import Forward
 from subground.lm.loading import Source
 from subground.lm.optimiser import Optimiser
-from subground.lm.scorer import BATCH_TOKENS, window_losses
+from subground.lm.scorer import BATCH_TOKENS
 from subground.lm.settings import Recipe
 from subground.lm.texts import Texts, as_texts
-from subground.lm.verification import verified_forward
+from subground.lm.verification import verify
 from subground.lm.windows import Window
 from subground.progress import progress
 
@@ -92,22 +91,12 @@ def _train(
     device: torch.device,
     dtype: str,
     checkpoints: Checkpoints | None,
-) -> tuple[torch.Tensor, Finetuned]:
-    exact = parameters_to_vector(_trained(_adapted(source, recipe, torch.float32))).detach().to(device)
-    precision = getattr(torch, dtype)
-
-    def load() -> Any:
-        model = _adapted(source, recipe, precision)
-        return (model.get_base_model() if recipe.lora_rank else model).to(device)
-
-    forward = verified_forward(source, load, training=True)
-    optimiser = Optimiser(_trained(forward.model), exact, precision)
+) -> tuple[dict[str, torch.Tensor], Finetuned]:
+    forward = verify(source, getattr(torch, dtype), device, adapt=lambda model: _adapt(model, recipe)).forward
+    optimiser = Optimiser(_trained(forward.model), _first_values(source, recipe))
     budget = BATCH_TOKENS[device.type]
 
-    # The model goes in by a sample of its weights, since its folder may lie elsewhere on the next worker.
-    weights = next(forward.model.parameters()).flatten()[:4096].tolist(), exact[::4099].tolist()
-    shape = recipe.model_dump(exclude={"checkpoint_seconds", "dtype"})
-    run = hashlib.sha256(repr((weights, shape, dtype, batches, unseen)).encode()).hexdigest()
+    run = _digest(optimiser, recipe, dtype, batches, unseen)
     history = restore(checkpoints, optimiser.state, run) if checkpoints else None
     optimiser.refresh()
     history = history or History(run=run, held_out_before=_mean_loss(forward, unseen, budget))
@@ -125,7 +114,8 @@ def _train(
                 save(checkpoints, optimiser.state, history)
                 saved_at = time.monotonic()
 
-    return optimiser.settle(), Finetuned(
+    optimiser.settle()
+    return optimiser.weights, Finetuned(
         losses=history.losses,
         steps=len(batches),
         tokens=sum(map(_scored, batches)),
@@ -147,7 +137,8 @@ def _backward(forward: Forward, batch: list[Window], budget: int) -> float:
 
 
 def _mean_loss(forward: Forward, windows: list[Window], budget: int) -> float | None:
-    total = sum(sum(window_losses(forward, batch)) for batch in forward.batches(windows, budget))
+    with torch.no_grad():
+        total = sum(forward.losses(batch).sum().item() for batch in forward.batches(windows, budget))
     return total / _scored(windows) if windows else None
 
 
@@ -155,10 +146,17 @@ def _scored(windows: list[Window]) -> int:
     return sum(len(window.scored) for window in windows)
 
 
-def _adapted(source: Source, recipe: Recipe, dtype: torch.dtype) -> Any:
-    model = source.load(dtype)
+def _digest(optimiser: Optimiser, recipe: Recipe, dtype: str, batches: list[list[Window]], unseen: list[Window]) -> str:
+    """The model goes in by a sample of its weights, since its folder may lie elsewhere on the next worker."""
+    weights = [weight.flatten()[:64].tolist() for weight in optimiser.weights.values()]
+    shape = recipe.model_dump(exclude={"checkpoint_seconds", "dtype"})
+    return hashlib.sha256(repr((weights, shape, dtype, batches, unseen)).encode()).hexdigest()
+
+
+def _adapt(model: Any, recipe: Recipe) -> Any:
+    """Put LoRA adapters into `model` if the recipe asks for them, and give peft's handle on it."""
     if not recipe.lora_rank:
-        return model
+        return None
     from peft import LoraConfig, get_peft_model
 
     config = LoraConfig(
@@ -176,13 +174,20 @@ def _adapted(source: Source, recipe: Recipe, dtype: torch.dtype) -> Any:
     return adapted.eval()
 
 
-def _trained(model: Any) -> list[torch.nn.Parameter]:
-    return [parameter for parameter in model.parameters() if parameter.requires_grad]
+def _trained(model: Any) -> dict[str, torch.nn.Parameter]:
+    return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
-def _write(source: Source, recipe: Recipe, exact: torch.Tensor, folder: Path) -> None:
-    model = _adapted(source, recipe, torch.float32)
-    weights = _trained(model)
-    for weight, values in zip(weights, exact.split([weight.numel() for weight in weights]), strict=True):
-        weight.data.copy_(values.view_as(weight))
-    source.save(model.merge_and_unload() if recipe.lora_rank else model, folder)
+def _first_values(source: Source, recipe: Recipe) -> dict[str, torch.nn.Parameter]:
+    """From the files again, since the model that trains may have been rounded."""
+    model = source.load("auto")
+    _adapt(model, recipe)
+    return _trained(model)
+
+
+def _write(source: Source, recipe: Recipe, weights: dict[str, torch.Tensor], folder: Path) -> None:
+    model = source.load(torch.float32)
+    adapted = _adapt(model, recipe)
+    for name, weight in _trained(model).items():
+        weight.data.copy_(weights[name])
+    source.save(adapted.merge_and_unload() if adapted else model, folder)

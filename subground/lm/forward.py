@@ -18,8 +18,9 @@ _PADDING_STEP = 16
 class Padded:
     """The model's own forward pass, on windows of nearly one length."""
 
-    def __init__(self, model: Any, window: int) -> None:
+    def __init__(self, model: Any, dtype: torch.dtype, window: int) -> None:
         self.model = model
+        self.dtype = dtype
         self.window = window
 
     def batches(self, windows: Sequence[Window], budget: int) -> Iterator[list[Window]]:
@@ -29,14 +30,21 @@ class Padded:
 
     def losses(self, windows: Sequence[Window]) -> Tensor:
         """The negative log-probability of each scored token, in order and in float32."""
-        length, device = max(map(self._length, windows)), self.model.device
+        return self.pick(self.logits(windows), windows)
+
+    def logits(self, windows: Sequence[Window]) -> Any:
+        length = max(map(self._length, windows))
         # A causal model never looks to the right, so padding there needs no mask.
         rows = [window.inputs + window.given[:1] * (length - len(window.inputs)) for window in windows]
-        tokens = torch.tensor(rows, device=device)
-        logits = self.model(input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False).logits
+        tokens = torch.tensor(rows, device=self.model.device)
+        with _autocast(tokens.device, self.dtype):
+            return self.model(input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False).logits
+
+    @staticmethod
+    def pick(logits: Tensor, windows: Sequence[Window]) -> Tensor:
         return torch.cat(
             [
-                _token_losses(row[len(given) - 1 :][: len(scored)], torch.tensor(scored, device=device))
+                _token_losses(row[len(given) - 1 :][: len(scored)], torch.tensor(scored, device=logits.device))
                 for row, (given, scored) in zip(logits, windows, strict=True)
             ]
         )
@@ -49,9 +57,10 @@ class Padded:
 class Packed:
     """No padding, each distinct `given` computed once, and logits only where a token is scored."""
 
-    def __init__(self, model: Any, layout: type[Layout]) -> None:
+    def __init__(self, model: Any, dtype: torch.dtype, layout: type[Layout]) -> None:
         model.set_attn_implementation(IMPLEMENTATION)
         self.model = model
+        self.dtype = dtype
         self.layout = layout
 
     def batches(self, windows: Sequence[Window], budget: int) -> Iterator[list[Window]]:
@@ -64,19 +73,22 @@ class Packed:
             torch.tensor(column, device=device)
             for column in (packed.tokens, packed.positions, packed.rows, packed.targets)
         )
-        hidden = self.model.base_model(
-            input_ids=tokens[None],
-            position_ids=positions[None],
-            use_cache=False,
-            layout=self.layout(packed.spans, device),
-        ).last_hidden_state.squeeze(0)
-        head = self.model.get_output_embeddings()
-        at_once = 256 if device.type == "cpu" and not hidden.requires_grad else 2048
-        parts = zip(hidden.index_select(0, rows).split(at_once), targets.split(at_once), strict=True)
-        return torch.cat([_token_losses(head(states), wanted) for states, wanted in parts])
+        layout, head = self.layout(packed.spans, device), self.model.get_output_embeddings()
+        at_once = 256 if device.type == "cpu" and not torch.is_grad_enabled() else 2048
+        with _autocast(device, self.dtype):
+            output = self.model.base_model(
+                input_ids=tokens[None], position_ids=positions[None], use_cache=False, layout=layout
+            )
+            hidden = output.last_hidden_state.squeeze(0).index_select(0, rows)
+            parts = zip(hidden.split(at_once), targets.split(at_once), strict=True)
+            return torch.cat([_token_losses(head(states), wanted) for states, wanted in parts])
 
 
 Forward = Padded | Packed
+
+
+def _autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 
 
 def _token_losses(logits: Tensor, targets: Tensor) -> Tensor:

@@ -13,7 +13,6 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from transformers.utils.logging import set_tqdm_hook
 
 from subground.errors import SubgroundError, is_passing
-from subground.lm.rounding import round_unbiased
 
 _WINDOW_IF_UNSTATED = 2048
 
@@ -28,7 +27,7 @@ class Source:
 
     @cached_property
     def config(self) -> Any:
-        with self._explained():
+        with explained(self.name):
             config = AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
         if config.is_encoder_decoder:
             raise self.not_causal("it has an encoder")
@@ -37,7 +36,7 @@ class Source:
     @cached_property
     def tokenizer(self) -> Any:
         config = self.config
-        with self._explained():
+        with explained(self.name):
             tokenizer = AutoTokenizer.from_pretrained(
                 self.name, revision=self.revision, config=config, trust_remote_code=False
             )
@@ -72,15 +71,6 @@ class Source:
         tokens = dict(zip(distinct, map(tuple, encoded["input_ids"]), strict=True))
         return [tokens[text] for text in texts]
 
-    def load(self, dtype: torch.dtype) -> Any:
-        """The model on the CPU, with dropout off."""
-        model = self._read(dtype)
-        if dtype == torch.bfloat16 and self.config.dtype == torch.float32:
-            for weight, exact in zip(model.parameters(), self._read(torch.float32).parameters(), strict=True):
-                if weight.dtype == dtype:
-                    round_unbiased(exact.data, out=weight.data)
-        return model
-
     def save(self, model: Any, folder: Path) -> None:
         """Write `model`, a descendant of this one, as a flat folder."""
         with _no_progress_bars():
@@ -90,10 +80,11 @@ class Source:
     def not_causal(self, reason: str) -> SubgroundError:
         return SubgroundError(f"{self.name} is not a causal language model: {reason}. Use one such as Llama or GPT-2.")
 
-    def _read(self, dtype: torch.dtype) -> Any:
+    def load(self, dtype: torch.dtype | str) -> Any:
+        """The model on the CPU, with dropout off. "auto" is the dtype of its files."""
         # Attention with a cap on its scores is exact only in transformers' eager implementation.
         capped = getattr(self.config.get_text_config(), "attn_logit_softcapping", None)
-        with self._explained():
+        with explained(self.name):
             model, report = AutoModelForCausalLM.from_pretrained(
                 self.name,
                 revision=self.revision,
@@ -106,19 +97,21 @@ class Source:
             raise self.not_causal(f"its files lack {min(report['missing_keys'])}, which would be random")
         return model.eval()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            with _no_progress_bars():
-                yield
-        except (OSError, ValueError, SafetensorError) as error:
-            if is_passing(error):
-                raise
-            cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
-            raise SubgroundError(
-                f"Cannot load {self.name} as a causal language model ({cause}). "
-                "Check its name or folder, the network and, for a gated model, HF_TOKEN."
-            ) from None
+
+@contextmanager
+def explained(name: str, kind: str = "a causal language model") -> Iterator[None]:
+    """Load within this block, for one line when it fails and no progress bar of transformers' own."""
+    try:
+        with _no_progress_bars():
+            yield
+    except (OSError, ValueError, SafetensorError) as error:
+        if is_passing(error):
+            raise
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise SubgroundError(
+            f"Cannot load {name} as {kind} ({cause}). "
+            "Check its name or folder, the network and, for a gated model, HF_TOKEN."
+        ) from None
 
 
 @contextmanager

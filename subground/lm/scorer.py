@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from subground.errors import SubgroundError
 from subground.lm.devices import is_out_of_memory, resolve_device, resolve_dtype
-from subground.lm.forward import Forward
 from subground.lm.loading import Source
 from subground.lm.texts import Texts, as_texts
-from subground.lm.verification import verified_forward
+from subground.lm.verification import verify
 from subground.lm.windows import Window, slide
 
 BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
@@ -58,9 +57,7 @@ class Scorer:
             raise SubgroundError(f"`window` is {window}, but {model} takes from 2 to {self.source.window} tokens.")
         if self.batch_tokens < 0:
             raise SubgroundError(f"`batch_tokens` is {batch_tokens}. Give a positive number, or 0 for the default.")
-        self.forward = verified_forward(
-            self.source, lambda: self.source.load(getattr(torch, self.dtype)).to(self.device)
-        )
+        self.forward, self._opening = verify(self.source, getattr(torch, self.dtype), self.device)
 
     def perplexity(self, texts: Texts, contexts: Texts | None = None) -> NDArray[np.float64]:
         """The perplexity of each text, in input order; NaN for an empty or missing one."""
@@ -78,7 +75,7 @@ class Scorer:
         questions = [f"{text}\n" if text[-1:].strip() else text for text in as_texts(contexts, "contexts")]
         if len(questions) != len(answers):
             raise SubgroundError(
-                f"Got {len(answers)} texts but {len(questions)} contexts. Give one for each text, or one string for all."
+                f"Got {len(answers)} texts but {len(questions)} contexts. Give one for each text, or a single string."
             )
         tokens = self.source.encode(answers)
         windows = [
@@ -96,7 +93,7 @@ class Scorer:
         while pending := list(set(windows) - losses.keys()):
             for batch in self.forward.batches(pending, self.batch_tokens):
                 try:
-                    losses.update(zip(batch, window_losses(self.forward, batch), strict=True))
+                    losses.update(zip(batch, self._summed(batch), strict=True))
                 except (RuntimeError, MemoryError) as error:
                     if not is_out_of_memory(error):
                         raise
@@ -109,10 +106,11 @@ class Scorer:
                     break
         return losses
 
-
-def window_losses(forward: Forward, batch: Sequence[Window]) -> list[float]:
-    """Each window's summed loss, added up in float64."""
-    with torch.inference_mode():
-        losses = forward.losses(batch).cpu().numpy().astype(np.float64)
-    starts = np.cumsum([0, *(len(window.scored) for window in batch[:-1])])
-    return list(np.add.reduceat(losses, starts))
+    def _summed(self, batch: Sequence[Window]) -> list[float]:
+        with torch.inference_mode():
+            losses = self.forward.losses(batch).cpu().numpy().astype(np.float64)
+        starts = np.cumsum([0, *(len(window.scored) for window in batch[:-1])])
+        # Huge activations cancel at the start token, so in bfloat16 its prediction alone can be off by half a nat.
+        alone = [index for index, window in enumerate(batch) if len(window.given) == 1]
+        losses[starts[alone]] = self._opening.numpy()[[batch[index].scored[0] for index in alone]]
+        return list(np.add.reduceat(losses, starts))

@@ -13,7 +13,7 @@ SCORING_VERSION = 1
 
 
 class Recipe(Section):
-    """How a model is fine-tuned: AdamW, a learning rate that falls linearly to zero, and gradients clipped to norm 1."""
+    """Fine-tuning: AdamW, a learning rate that falls linearly to zero, and gradients clipped to norm 1."""
 
     learning_rate: float = Field(default=2e-5, gt=0, le=1)
     """The learning rate of the first step. LoRA usually wants about ten times as much."""
