@@ -7,19 +7,27 @@ import polars as pl
 from subground.sampling import draw
 
 _TRAIN, _VALIDATION = 0.6, 0.1
-_PASSAGE_LETTERS = 250
-_MARKS = ("opening", "ending", "heading")
+_PASSAGE_LETTERS = 200
+_LONG_SENTENCE = r"[^.!?\n]{150,}"
+_MARKS = ("copy", "opening", "ending", "sentence", "heading")
+# A passage that more posts than this have in common is a template's, and would pull them all into one split.
+_MOST_REPOSTS = 10
 
 
 def repost_marks(title: pl.Expr, story: pl.Expr, poster: pl.Expr) -> dict[str, pl.Expr]:
-    """Hashes of which a repost shares at least one: the story's opening, its ending, or the poster with the title."""
+    """Hashes of which a repost shares at least one.
+
+    They cover the whole post, the story's opening, its ending, its first long sentence, and the poster with the title.
+    """
 
     def letters(text: pl.Expr) -> pl.Expr:
         return text.str.to_lowercase().str.replace_all(r"\W+", "")
 
     marks = (
+        title + story,
         letters(story.str.head(2 * _PASSAGE_LETTERS)).str.head(_PASSAGE_LETTERS),
         letters(story.str.tail(2 * _PASSAGE_LETTERS)).str.tail(_PASSAGE_LETTERS),
+        letters(story.str.extract(_LONG_SENTENCE, 0)),
         poster + letters(title),
     )
     return {name: pl.when(mark.is_not_null()).then(mark.hash()) for name, mark in zip(_MARKS, marks, strict=True)}
@@ -27,7 +35,8 @@ def repost_marks(title: pl.Expr, story: pl.Expr, poster: pl.Expr) -> dict[str, p
 
 def with_originals(posts: pl.DataFrame) -> pl.DataFrame:
     """Replace the repost marks by `original` and `first_posted`: the earliest post in each chain of reposts."""
-    posts = posts.sort("created", "post_id").with_row_index("earliest")
+    passages = (pl.when(pl.len().over(mark) <= _MOST_REPOSTS).then(mark) for mark in _MARKS[1:])
+    posts = posts.with_columns(passages).sort("created", "post_id").with_row_index("earliest")
     earliest = pl.col("earliest")
     linked = pl.min_horizontal(
         earliest, *(pl.when(pl.col(mark).is_not_null()).then(earliest.min().over(mark)) for mark in _MARKS)

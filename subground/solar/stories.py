@@ -10,11 +10,12 @@ _COLON = r"[ *_\\\])]*:"
 # The start of an edit. The further from the start of a line, the more it takes to tell it from the story's own words.
 _AT_LINE_START = (
     rf"{_MARKUP}{_ADJECTIVE}(?i:"
-    rf"(?:edit(?:s|ed)?|eta){_NUMBER}(?:[^a-z]|$)|editing (?:for|to)|(?:e|verdict|judge?ment|resolution){_NUMBER}{_COLON}"
+    rf"(?:edit(?:s|ed)?|eta){_NUMBER}(?:[^a-z]|$)|editing (?:for|to)"
+    rf"|(?:e|verdict|judge?ment|resolution){_NUMBER}{_COLON}"
     rf"|update[sd]?{_NUMBER}(?: ?[^a-z ]| *$| (?:at|below|because|for|from|here|in|on|since|to|with) ))"
 )
 _AFTER_A_SENTENCE = (
-    rf"[ \t]{_MARKUP}{_ADJECTIVE}(?i:edit(?:s|ed)?|eta|updated?){_NUMBER}(?:{_COLON}| ?[-/\])\\]| (?:for|to add) )"
+    rf"[ \t]{_MARKUP}{_ADJECTIVE}(?i:edit(?:s|ed)?|eta|updated?){_NUMBER}(?:{_COLON}| ?[-/\])\\]| (?:for|to add)[ :])"
 )
 _ANYWHERE = rf"{_ADJECTIVE}(?-u:\b)(?:(?:(?i:edit)|Update|ETA){_NUMBER}{_COLON}|(?:EDIT|UPDATE){_NUMBER}(?-u:\b))"
 _EDIT_TO_THE_END = rf"(?m)(?:^{_AT_LINE_START}|([.!?]){_AFTER_A_SENTENCE}|{_ANYWHERE})(?s:.*)"
@@ -24,7 +25,8 @@ _ASIDE = r"([^\s*_\\])[ \t]*\\?[\[(](?i:edit(?:ed)?[ :]|eta:|update:)(?:[^()\[\]
 
 # An edit above the story ends at "Original post", or else with its line and any list below it. A source that has lost
 # its line breaks leaves two spaces in their place.
-_APOLOGY = r"[^\n]{0,100}(?i:apolog(?:y|ies)(?:,| for)|mobile|throw ?away|lurker|formatting|english|first (?:time )?post)[^\n]{0,100}\n"
+_EXCUSE = r"(?i:apolog(?:y|ies)(?:,| for)|mobile|throw ?away|lurker|formatting|english|first (?:time )?post)"
+_APOLOGY = rf"[^\n]{{0,100}}{_EXCUSE}[^\n]{{0,100}}\n"
 _TOP = rf"(?m)\A((?:\s*{_APOLOGY})?)\s*"
 _ORIGINAL = rf"^{_MARKUP}(?i:original(?: post| story| text)?(?: below)?)(?:{_COLON}|[ *_.\])-]*$)[*_]*"
 _LABEL_ALONE = rf"{_MARKUP}{_ADJECTIVE}(?i:edits?|eta|updates?){_NUMBER}[^\w\n]*\n\s*"
@@ -37,11 +39,11 @@ _FLAIR = (
     r"|nta|yta|esh|nah|(?:with )?update[sd]?(?: below| in (?:the )?comments)?)\\?[\])]"
 )
 _INVISIBLE = r"&#x200B;|&nbsp;|[\r\x{200B}\x{FEFF}]"
-_RULES_AND_SPACE = " \t\n\xa0*_~\\#>^[(=—–-"
+_RULES_AND_SPACE = " \t\n\xa0*_~\\#>^[(=\u2014\u2013-"
 
 _NOT_A_SITUATION = (
     rf"(?i)^\W*{_ADJECTIVE}(?:aitah? |wibta )?\W*(?:update[sd]?|meta)(?-u:\b)|[\[(] *(?:update|meta) *\d* *[\])]"
-    r"|[-:?|] *update\W*\d*\W*$|open forum|monthly forum|(?-i:UPDATE:)"
+    r"|[-:?|] *update\W*\d*\W*$|open forum|monthly forum|(?-i:UPDATE(?::|\W*$))"
 )
 
 

@@ -17,21 +17,21 @@ _NOT_THE_WRITERS = r"(?m)^[ \t]*(?:>|&gt;)(?:[^!\n].*)?$|~~(?s:.*?)~~|(?:https?:
 _SAY = "(?:say|think|vote|call|go|go with|give|believe)"
 _TALK_BEFORE = "|".join(
     [
-        rf"(?:n['’]t|dont|cant|not|never) (?:(?:really|quite|even|necessarily|want to|going to|gonna) )*{_SAY}",
+        rf"(?:[a-z]+n['\u2019]t|dont|cant|not|never) (?:(?:really|quite|even|necessarily|want to|going to|gonna) )*{_SAY}",
         r"not saying|(?:was|were) (?:\w+ )?(?:gonna|going to|about to|ready to|set to|prepared to) " + _SAY,
         rf"(?:wanted|want|like|love|tempted|ready|expected|expecting) to {_SAY}",
         r"(?:people|folks|every(?:one|body)|any(?:one|body)|those|others|comments|commenters|ppl)(?: here)?"
         r"(?: who| that)?(?: are| is)? (?:saying|voting|calling|say|says|said|voted)",
-        r"(?:all the|all these|all those|so many|isn['’]t an?|hell|what(?:['’]s| is| does)?)",
+        r"(?:all the|all these|all those|so many|isn['\u2019]t an?|hell|what(?:['\u2019]s| is| does)?)",
     ]
 )
 _TALK_AFTER = r"comments|commenters|votes|voters|responses|replies|crowd|means?|stands? for|(?:to|towards?) your ?self"
 _MENTION = (
-    rf"""(?-u:\b)(?i:{_TALK_BEFORE})(?i: that| you| you['’]re| an?)* ["“*]*{_CODE}(?-u:\b)"""
+    rf"""(?-u:\b)(?i:{_TALK_BEFORE})(?i: that| you| you['\u2019]re| an?)* ["“*]*{_CODE}(?-u:\b)"""
     rf"""|(?-u:\b){_CODE}["”*]* (?i:{_TALK_AFTER})(?-u:\b)"""
 )
 
-_EDIT = r"(?-u:\b)(?i:edit(?:ed|ing)?\d*|eta|updated?)(?-u:\b)"
+_EDIT = r"(?:(?:^|[.!?\n])\W*(?i:edit(?:ed|ing)?\d*|eta)(?-u:\b)|(?-u:\b)(?:(?i:edit|eta|update) ?\d*\**:|EDIT|UPDATE))"
 # Within an edit: the verdict that it replaces ("from YTA to", "YTA ->"), and one that holds only "if".
 _NOT_THE_NEW_ONE = rf"from {_CODE}\b|\b{_CODE}\W*(?:to |->|→|if )"
 
@@ -92,7 +92,7 @@ def without_codes(comment: pl.Expr) -> pl.Expr:
     """A comment's text, less every verdict code and the punctuation that set it off."""
     code = rf"[*_~]*\b_*(?:{_CODE}|INFO)_*\b[*_~]*"
     return (
-        comment.str.replace_all(rf"(?m)(^|[.!?] )[ \t]*(?:{code}[ \t.,:;!/–—-]*[*_]*[ \t]*)+", "${1}")
+        comment.str.replace_all(rf"(?m)(^|[.!?] )[ \t]*(?:{code}[ \t.,:;!/\u2013\u2014-]*[*_]*[ \t]*)+", "${1}")
         .str.replace_all(rf"[ \t]*{code}", "")
         .str.strip_chars()
     )
