@@ -1,0 +1,163 @@
+"""The SolAr study's tables."""
+
+import polars as pl
+
+from subground.report.solar_evidence import ALL_TITLES, PAPER, Results
+from subground.solar.evaluation import SUBSETS
+from subground.solar.history import ITEM
+from subground.solar.preferences import FEWEST_CONTESTS
+from subground.solar.sides import TRADE_OFF
+
+_VALUES_IN_PROFILE, _QUOTATIONS, _QUOTED_CHARACTERS = 3, 3, 400
+_METHOD = pl.col("method").replace_strict(ALL_TITLES).alias("Method")
+_RULE = pl.col("rule").replace_strict({"plain": "At 0.5", "tuned": "Tuned"})
+
+_TABLE_ONE = {
+    "instances": ("Verdicts", 18_669),
+    "situations": ("Situations", 17_432),
+    "most_instances": ("Most verdicts of one redditor", 2_857),
+    "fewest_instances": ("Fewest verdicts of one redditor", 1_782),
+    "acceptable": ("Acceptable", 12_279),
+    "unacceptable": ("Unacceptable", 6_390),
+    "skewed_acceptable": ("Acceptable, of the two most skewed", 3_251),
+    "skewed_unacceptable": ("Unacceptable, of the two most skewed", 269),
+    "train_instances": ("Training verdicts", None),
+    "validation_instances": ("Validation verdicts", None),
+    "test_instances": ("Test verdicts", None),
+    "controversial_situations": ("Controversial situations", None),
+    "situations_of_unknown_controversy": ("Situations with too few judges to tell", None),
+}
+
+
+def _points(column: str) -> pl.Expr:
+    return (100 * pl.col(column)).round(1) + 0.0  # no negative zero
+
+
+_RANGE = pl.format("{} to {}", _points("low"), _points("high"))
+
+
+def data_set(results: Results) -> pl.DataFrame:
+    rows = [(title, results.facts[key], paper) for key, (title, paper) in _TABLE_ONE.items()]
+    return pl.DataFrame(rows, schema=["Count", "This study", "Paper"], orient="row")
+
+
+def f1(results: Results, subset: str) -> pl.DataFrame:
+    """One subset's part of the paper's Table 2 or 3."""
+    column, scores = list(SUBSETS).index(subset), results.scores.filter(subset=subset)
+    paper = {method: figures[column] for method, figures in PAPER.items() if column < len(figures)}
+    plain = scores.filter(rule="plain").select(_METHOD, _points("f1").alias("F1 at 0.5"), _RANGE.alias("95% interval"))
+    tuned = scores.filter(rule="tuned").select(
+        _points("f1").alias("F1 tuned"),
+        _RANGE.alias("95% interval, tuned"),
+        Paper=pl.col("method").replace_strict(paper, default=None, return_dtype=pl.Float64),
+    )
+    return plain.hstack(tuned)
+
+
+def comparisons(results: Results) -> pl.DataFrame:
+    return results["comparisons"].select(
+        _METHOD,
+        pl.col("against").replace_strict(ALL_TITLES).alias("Against"),
+        _RULE.alias("Threshold"),
+        _points("gain").alias("Gain in F1"),
+        _RANGE.alias("95% interval"),
+        pl.col("p").round(4),
+        pl.col("p_holm").round(4).alias("p (Holm)"),
+    )
+
+
+def brier(results: Results) -> pl.DataFrame:
+    interval = pl.format("{} to {}", pl.col("low").round(3), pl.col("high").round(3))
+    return results["brier"].select(
+        _METHOD, pl.col("brier").round(3).alias("Brier score"), interval.alias("95% interval")
+    )
+
+
+def placement(results: Results) -> pl.DataFrame:
+    placed = results["members"].group_by(Step="step").agg(Values=pl.len()).sort("Values", "Step", descending=True)
+    return placed.with_columns((100 * pl.col("Values") / pl.col("Values").sum()).round(1).alias("Share (%)"))
+
+
+def clusters(results: Results) -> pl.DataFrame:
+    met = results["value_wins"].group_by(cluster="value").agg(pl.col("contests", "wins").sum())
+    return (
+        results["names"]
+        .join(met, on="cluster")
+        .sort("contests", "name", descending=[True, False])
+        .select(
+            pl.col("name").alias("Value"),
+            pl.col("criterion").alias("Criterion"),
+            pl.col("examples").alias("Examples"),
+            pl.col("size").alias("Phrases"),
+            pl.col("contests").alias("Trade-offs"),
+            (pl.col("wins") / pl.col("contests")).round(2).alias("Win rate"),
+        )
+    )
+
+
+def profiles(results: Results) -> pl.DataFrame:
+    """Each person's surest winners and losers: by the near end of the win rate's Wilson interval."""
+    rate, count, z = pl.col("win_rate"), pl.col("contests"), 1.96
+    centre = (rate + z**2 / (2 * count)) / (1 + z**2 / count)
+    margin = z * (rate * (1 - rate) / count + z**2 / (4 * count**2)).sqrt() / (1 + z**2 / count)
+    told = pl.format("{} ({} of {})", "value", "wins", "contests")
+
+    def surest(among: pl.Expr, order: pl.Expr) -> pl.Expr:
+        return (
+            told.filter(among).sort_by(order.filter(among), told.filter(among)).head(_VALUES_IN_PROFILE).str.join("; ")
+        )
+
+    listed = (
+        results.named("value_wins")
+        .filter(count >= FEWEST_CONTESTS)
+        .group_by(label="who")
+        .agg(first=surest(rate > 0.5, margin - centre), last=surest(rate < 0.5, centre + margin))
+    )
+    return (
+        results["redditors"]
+        .join(listed, on="label", how="left", maintain_order="left")
+        .with_columns(pl.col("first", "last").replace("", None).fill_null("too few trade-offs to say"))
+        .select(
+            pl.col("label").alias("Redditor"),
+            pl.col("verdicts").alias("Verdicts"),
+            _points("acceptable_share").alias("Acceptable (%)"),
+            pl.col("first").alias("Puts first (wins of trade-offs)"),
+            pl.col("last").alias("Gives up (wins of trade-offs)"),
+        )
+    )
+
+
+def quotations(results: Results) -> pl.DataFrame:
+    """A comment behind each of a person's commonest trade-offs. This identifies them."""
+    return (
+        results.named("trade_offs")
+        .with_columns(TRADE_OFF, place=pl.col("who").rle_id())
+        .join(results["history"], on=ITEM)
+        .join(results["situations"].select("post_id", "title"), on="post_id")
+        .sort(
+            "place",
+            pl.len().over("who", "trade_off"),
+            "comment_id",
+            "trade_off",
+            descending=[False, True, False, False],
+        )
+        .unique(["who", "trade_off"], keep="first", maintain_order=True)
+        .filter(pl.int_range(pl.len()).over("who") < _QUOTATIONS)
+        .select(
+            pl.col("who").alias("Redditor"),
+            pl.col("trade_off").alias("Trade-off"),
+            pl.col("title").alias("Situation"),
+            pl.col("comment").str.head(_QUOTED_CHARACTERS).alias("Comment"),
+        )
+    )
+
+
+def agreement(pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs.select(
+        pl.col("first").alias("Labeller"),
+        pl.col("second").alias("Compared with"),
+        pl.col("items").alias("Items"),
+        pl.col("agreement").round(2).alias("Agreement"),
+        pl.col("kappa").round(2).alias("Kappa"),
+        pl.format("{} to {}", pl.col("kappa_low").round(2), pl.col("kappa_high").round(2)).alias("95% interval"),
+    )

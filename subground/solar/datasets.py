@@ -1,0 +1,87 @@
+"""The tables that the study releases. A post's id is the only column that leads back to Reddit."""
+
+import polars as pl
+
+from subground.report.chapter import Dataset
+from subground.store import Attempt, File, Output, stage
+
+_REDDITOR = "The redditor's pseudonym."
+_INTERVAL = {"low": "Lower end of the 95% bootstrap interval.", "high": "Its upper end."}
+_RULE = "plain: acceptable from a probability of 0.5. tuned: from the threshold tuned on validation data."
+
+
+@stage("solar.release", version=1)
+def release(attempt: Attempt, pair_wins: File, names: File, redditors: File) -> None:
+    """Write `redditors` with the `label` that the report calls them by, and `win_rates` with the values' names."""
+    people = attempt.store.table(redditors).with_columns(label=pl.format("Redditor {}", pl.int_range(1, pl.len() + 1)))
+    attempt.table("redditors", people, preview=["label", "verdicts", "acceptable_share"])
+    cluster, name = attempt.store.table(names).select("cluster", "name")
+    named = attempt.store.table(pair_wins).with_columns(pl.col("value", "rival").replace_strict(cluster, name))
+    attempt.table("win_rates", named.cast({"value": pl.String, "rival": pl.String}))
+
+
+def released(scored: Output, tables: Output) -> dict[str, Dataset]:
+    return {
+        "predictions": Dataset(
+            file=scored["predictions"],
+            about="Each method's prediction for each test item.",
+            columns={
+                "redditor": _REDDITOR,
+                "post_id": "The post's id on Reddit.",
+                "method": "The method that made the prediction.",
+                "label": "Whether the redditor found the poster's conduct acceptable.",
+                "probability": "The method's probability of acceptable.",
+                "prediction": "The method as it is: at 0.5, or for the calibrated ones, at their own threshold.",
+                "threshold": "The threshold tuned on validation data for this method and redditor.",
+                "tuned_prediction": "The prediction at that threshold.",
+            },
+            withheld=["post_id"],
+        ),
+        "solar_scores": Dataset(
+            file=scored["scores"],
+            about="Macro F1 for each redditor, averaged, unrounded.",
+            columns={
+                "subset": "The test items: all, those of the two most skewed redditors, controversial ones, or both.",
+                "rule": _RULE,
+                "method": "The method.",
+                "f1": "The score, from 0 to 1.",
+                **_INTERVAL,
+            },
+        ),
+        "solar_comparisons": Dataset(
+            file=scored["comparisons"],
+            about="Differences in macro F1 between methods, on all test items.",
+            columns={
+                "rule": _RULE,
+                "method": "The method.",
+                "against": "The method that it is compared with.",
+                "gain": "The first one's score less the second's.",
+                **_INTERVAL,
+                "p": "Two-sided p from swapping the two methods' predictions post by post.",
+                "p_holm": "The same, with Holm's correction over the rule's comparisons.",
+            },
+        ),
+        "redditors": Dataset(
+            file=tables["redditors"],
+            about="The redditors who were studied.",
+            columns={
+                "redditor": _REDDITOR,
+                "verdicts": "How many verdicts they gave.",
+                "acceptable_share": "The share of those that were acceptable.",
+                "skewed": "Whether they are one of the two whose share is furthest from a half.",
+                "label": "What the report calls them.",
+            },
+        ),
+        "win_rates": Dataset(
+            file=tables["win_rates"],
+            about="How each redditor resolved each conflict of abstract values, in training comments, from both sides.",
+            columns={
+                "redditor": _REDDITOR,
+                "value": "An abstract value.",
+                "rival": "The value that it conflicted with.",
+                "wins": "How often the redditor put the value first.",
+                "contests": "How often they resolved this conflict.",
+                "win_rate": "Wins over contests.",
+            },
+        ),
+    }

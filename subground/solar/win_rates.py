@@ -1,0 +1,59 @@
+"""Win rates: how often a person puts one value before another."""
+
+import numpy as np
+import polars as pl
+
+from subground.solar.history import ITEM
+from subground.solar.logistic import Floats, fit, sigmoid
+from subground.solar.sides import LOSER, SIDES, WINNER
+
+_SHARED_PENALTY, _PERSONAL_PENALTY, _PAIR_PENALTY = 4.0, 2.0, 4.0
+
+WINS = (pl.col("won").sum().alias("wins"), pl.len().alias("contests"), pl.col("won").mean().alias("win_rate"))
+
+
+def contests(trade_offs: pl.DataFrame) -> pl.DataFrame:
+    """Each trade-off twice, once from either side: whether `value` `won` against `rival`."""
+    return pl.concat(
+        trade_offs.select(*ITEM, value=value, rival=rival, won=won)
+        for value, rival, won in ((WINNER, LOSER, True), (LOSER, WINNER, False))
+    )
+
+
+def _opposed(rows: pl.DataFrame, clusters: int) -> Floats:
+    """(rows, 1 + clusters): one for the poster's standing, +1 for the poster's value and -1 for the other."""
+    design = np.zeros((rows.height, 1 + clusters))
+    design[:, 0] = 1
+    for side, sign in zip(SIDES, (1, -1), strict=True):
+        design[np.arange(rows.height), 1 + rows[side].to_numpy()] = sign
+    return design
+
+
+def _strengths(rows: pl.DataFrame, prior: Floats, penalty: float) -> Floats:
+    penalties = np.r_[0.1, np.full(len(prior) - 1, penalty)]
+    return fit(_opposed(rows, len(prior) - 1), rows["poster_wins"].to_numpy(), 0.0, prior, penalties)
+
+
+def leanings(trade_offs: pl.DataFrame, conflicts: pl.DataFrame, items: pl.DataFrame, clusters: int) -> pl.DataFrame:
+    """How far, in log odds, each item's conflicts should move its redditor from their base rate.
+
+    `value_wins` rests on each value's wins against all rivals: Bradley-Terry strengths, drawn towards everyone's,
+    with a term for leniency so that a lenient person does not seem to love whatever posters stand for. `pair_wins`
+    is what the person's record on this very pair adds.
+    """
+    shared = _strengths(trade_offs, np.zeros(1 + clusters), _SHARED_PENALTY)
+    asked = items.select(ITEM).join(conflicts, on="post_id", maintain_order="left_right")
+    found = [asked.clear().with_columns(value_wins=0.0, pair_wins=0.0)]
+    for (redditor,), rows in asked.group_by("redditor"):
+        past = trade_offs.filter(redditor=redditor)
+        strengths = _strengths(past, shared, _PERSONAL_PENALTY)
+        expected = pl.Series("expected", sigmoid(_opposed(past, clusters) @ strengths))
+        surprise, variance = pl.col("poster_wins") - pl.col("expected"), pl.col("expected") * (1 - pl.col("expected"))
+        pairs = (
+            past.with_columns(expected).group_by(SIDES).agg(pair_wins=surprise.sum() / (variance.sum() + _PAIR_PENALTY))
+        )
+        rows = rows.with_columns(value_wins=_opposed(rows, clusters)[:, 1:] @ strengths[1:])
+        found.append(rows.join(pairs, on=SIDES, how="left", maintain_order="left"))
+    leaning = pl.col("value_wins", "pair_wins")
+    by_item = pl.concat(found).group_by(ITEM).agg((leaning * pl.col("weight")).sum().round(9))
+    return items.select(ITEM).join(by_item, on=ITEM, how="left", maintain_order="left").select(leaning.fill_null(0.0))
