@@ -19,7 +19,7 @@ _FIELDS = {
 }
 _RECORD = f"try(json_transform(line, '{json.dumps(_FIELDS)}')) AS record"
 _PADDING = b"\0 \t\r\n"
-_LINES_AT_ONCE = 256  # few enough for their parse trees to stay in the processor's cache
+_LINES_AT_ONCE = 128  # few enough for their parse trees to stay in the processor's cache
 
 
 class Parser:

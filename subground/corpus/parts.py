@@ -56,9 +56,7 @@ class PartWriter:
         large = _row_bytes().sum().over("subreddit") >= OWN_FILE_BYTES
         for part in rows.with_columns(owner=pl.when(large).then("subreddit")).partition_by("owner"):
             name, buffer = f"{kind}-{len(self.index):05}", io.BytesIO()
-            part.select(stored(kind).names()).rechunk().write_parquet(
-                buffer, compression_level=1, row_group_size=_ROW_GROUP
-            )
+            part.select(stored(kind).names()).write_parquet(buffer, compression_level=1, row_group_size=_ROW_GROUP)
             self.attempt.write(name, buffer.getvalue(), ".parquet")
             listed = part.group_by("subreddit", maintain_order=True).agg(
                 pl.col("synthetic").any(),

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from hashlib import blake2b, sha256
+from hashlib import blake2s, sha256
 from pathlib import Path
 
 import polars as pl
@@ -27,7 +27,7 @@ class Pseudonyms:
             key, origin = store.read_if_there(KEY_FILE) or _new_key(store, check), store.url_of(KEY_FILE)
         if len(key := key.strip()) < _SHORTEST_KEY:
             raise SubgroundError(f"The pseudonym key in {origin} is too short. Use {_SHORTEST_KEY} characters or more.")
-        self._keyed = blake2b(key=sha256(key).digest(), digest_size=8)
+        self._prefix = sha256(key).hexdigest()[:32]
         mine = self.of("(key check)").encode()
         if (check or store.create_or_read(_CHECK_FILE, mine)) != mine:
             raise SubgroundError(
@@ -36,15 +36,16 @@ class Pseudonyms:
             )
 
     def of(self, username: str) -> str:
-        """Reddit ignores case in usernames, so this does too."""
-        keyed = self._keyed.copy()
-        keyed.update(username.lower().encode())
-        return keyed.hexdigest()
+        return str(self.of_each(pl.Series([username])).item())
 
     def of_each(self, usernames: pl.Series) -> pl.Series:
-        distinct = usernames.unique().drop_nulls()
-        pseudonyms = pl.Series([*map(self.of, distinct.to_list())], dtype=pl.String)
-        return usernames.replace_strict(distinct, pseudonyms, return_dtype=pl.String)
+        """Reddit ignores case in usernames, so this does too.
+
+        BLAKE2 is not open to length extension, so the key can stand before the name. That halves the work.
+        """
+        keyed = (self._prefix + usernames.fill_null("").str.to_lowercase()).cast(pl.Binary).to_list()
+        digests = pl.Series(usernames.name, [*map(blake2s.digest, map(blake2s, keyed))], pl.Binary)
+        return digests.bin.head(8).bin.encode("hex").set(usernames.is_null(), None)
 
 
 def _new_key(store: Store, check: bytes | None) -> bytes:

@@ -25,7 +25,7 @@ from subground.errors import SubgroundError
 from subground.progress import progress
 from subground.store import Attempt
 
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 32 << 20
 _PARSERS = min(os.cpu_count() or 1, 4)
 
 
@@ -96,7 +96,7 @@ class Reading:
     def _convert(self, group: list[Nominated]) -> Batch:
         lines, numbers, too_long = zip(*group, strict=True)
         parsed = self.parser.parse(pa.chunked_array(lines), pl.Series(np.concatenate(numbers)))
-        parsed = records.placed(parsed.lazy()).with_columns(fault=records.fault()).collect()
+        parsed = records.placed(parsed.lazy()).with_columns(fault=records.fault()).collect(engine="in-memory")
         overlong = pl.select(
             line=pl.Series(np.concatenate(too_long)), fault=pl.lit(f"is longer than {blocks.LINE_LIMIT >> 20} MiB")
         )
@@ -106,7 +106,7 @@ class Reading:
             (sound & pl.col("subreddit").is_null()).sum().alias("no subreddit"),
             days=(asked & ~in_days(self.scope)).sum(),
         ).row(0, named=True)
-        rows = records.rows(parsed.lazy().filter(asked & in_days(self.scope))).collect()
+        rows = records.rows(parsed.lazy().filter(asked & in_days(self.scope))).collect(engine="in-memory")
         return Batch(
             rows.with_columns(self.pseudonyms.of_each(rows["author"])),
             pl.concat([parsed.select("line", "fault").drop_nulls(), overlong]),

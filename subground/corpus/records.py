@@ -42,27 +42,31 @@ def rows(records: pl.LazyFrame) -> pl.LazyFrame:
     age = captured - _seconds("created_utc")
     parent = pl.col("parent_id")
     post = pl.coalesce("link_id", pl.when(parent.str.starts_with("t3_")).then(parent)).str.strip_prefix("t3_")
-    return records.select(
-        "subreddit",
-        "created",
-        id=pl.col("id").str.strip_prefix("t1_").str.strip_prefix("t3_"),
-        author=pl.when(~pl.col("author").is_in([*_TAKEN_DOWN, ""])).then("author"),
-        title=_clean(pl.when(~deleted_later).then("title")),
-        body=_clean(pl.when(~removed).then(text)),
-        removed=removed,
-        score=pl.col("score").cast(pl.Int64, strict=False),
-        score_age=pl.when(age >= 0).then(age * 1_000_000).cast(pl.Duration("us")),
-        edited=_flag("edited"),
-        bot=pl.col("author").str.contains(_BOT).fill_null(False),
-        moderator=pl.col("distinguished").fill_null("") != "",
-        stickied=_flag("stickied"),
-        post_id=post,
-        top_level=parent.is_null() | parent.str.starts_with("t3_"),
-        is_submitter=_flag("is_submitter"),
-        is_post=_is_post,
-        synthetic=_flag("synthetic"),
-        captured=captured.fill_null(0).cast(pl.UInt64),
-    ).with_columns(precedence=_precedence())
+    return (
+        records.select(
+            "subreddit",
+            "created",
+            id=pl.col("id").str.strip_prefix("t1_").str.strip_prefix("t3_"),
+            author=pl.when(~pl.col("author").is_in([*_TAKEN_DOWN, ""])).then("author"),
+            title=pl.when(~deleted_later).then("title").str.replace_many(_ENTITIES),
+            body=pl.when(~removed).then(text).str.replace_many(_ENTITIES),
+            removed=removed,
+            score=pl.col("score").cast(pl.Int64, strict=False),
+            score_age=pl.when(age >= 0).then(age * 1_000_000).cast(pl.Duration("us")),
+            edited=_flag("edited"),
+            bot=pl.col("author").str.contains(_BOT).fill_null(False),
+            moderator=pl.col("distinguished").fill_null("") != "",
+            stickied=_flag("stickied"),
+            post_id=post,
+            top_level=parent.is_null() | parent.str.starts_with("t3_"),
+            is_submitter=_flag("is_submitter"),
+            is_post=_is_post,
+            synthetic=_flag("synthetic"),
+            captured=captured.fill_null(0).cast(pl.UInt64),
+        )
+        .with_columns(_masked("title"), _masked("body"))
+        .with_columns(precedence=_precedence())
+    )
 
 
 def _precedence() -> pl.Expr:
@@ -75,8 +79,10 @@ def _precedence() -> pl.Expr:
     return pl.col("captured") * 2**32 + flags + content
 
 
-def _clean(text: pl.Expr) -> pl.Expr:
-    return text.str.replace_many(_ENTITIES).str.replace_all(_MENTION, "${1}${2}someone")
+def _masked(name: str) -> pl.Expr:
+    text = pl.col(name)
+    may_mention = text.str.contains_any(["u/", "/user/"], ascii_case_insensitive=True)  # spares most the slow pattern
+    return pl.coalesce(pl.when(may_mention).then(text).str.replace_all(_MENTION, "${1}${2}someone"), text)
 
 
 def _seconds(name: str) -> pl.Expr:

@@ -13,7 +13,7 @@ from subground.corpus import blocks
 from subground.corpus.blocks import Block
 
 OPENING_LINES = 1000
-_NAMES_IN_A_PATTERN = 64
+_NAMES_IN_A_PATTERN = 64  # a pattern's size is limited
 
 Numbers = NDArray[np.int64]
 
@@ -41,7 +41,7 @@ class Sieve:
 
     def nominate(self, block: Block) -> Nominated:
         data = np.frombuffer(block.data, np.uint8)
-        newlines = np.flatnonzero(data == ord("\n"))
+        newlines = _newlines(data)
         offsets = np.concatenate([[0], newlines + 1])
         starts = offsets[:-1]
         ends = newlines - (data[newlines - 1] == ord("\r"))
@@ -64,12 +64,21 @@ class Sieve:
         return Nominated(lines.take(indices), numbers[picked], numbers[too_long])
 
 
+def _newlines(data: NDArray[np.uint8]) -> Numbers:
+    """Their positions. They are rare, so it pays to look through them as bits."""
+    packed = np.packbits(data == ord("\n"))
+    groups = np.flatnonzero(packed != 0)
+    bits = np.flatnonzero(np.unpackbits(packed[groups]) != 0)
+    return groups[bits // 8] * 8 + bits % 8
+
+
 def _database(subreddits: Sequence[str]) -> hyperscan.Database:
-    """One pattern for many names is several times faster than one for each, but a pattern's size is limited."""
+    """Matches each name, and any name with an escape in it.
+
+    The latter also makes hyperscan search for the key and not for the names, which is three times as fast.
+    """
     names = [re.escape(name) for name in subreddits]
     groups = ["|".join(names[at : at + _NAMES_IN_A_PATTERN]) for at in range(0, len(names), _NAMES_IN_A_PATTERN)]
     database = hyperscan.Database()
-    database.compile(
-        expressions=[rf'"subreddit"\s*:\s*"({group})"'.encode() for group in groups], flags=hyperscan.HS_FLAG_CASELESS
-    )
+    database.compile([rf'"subreddit"\s*:\s*"((?i:{group})"|[^"\\]*\\)'.encode() for group in groups])
     return database
