@@ -52,6 +52,14 @@ def load_settings(profile: str | None = None, overrides: Sequence[str] = ()) -> 
         raise SubgroundError(_complaint(error.errors()[0])) from None
 
 
+def changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
+    """`settings` with other values under some dotted keys."""
+    values = settings.model_dump()
+    for key, value in changes.items():
+        values = _merge(values, tomllib.loads(override(key, value)))
+    return Settings.model_validate(values)
+
+
 def override(key: str, value: object) -> str:
     """The `key=value` text that sets `key` to exactly `value`."""
     return f"{key}={_toml(value)}"
@@ -81,7 +89,7 @@ def fields(section: BaseModel, prefix: str = "") -> Iterator[tuple[str, Any, str
         if isinstance(value, BaseModel):
             yield from fields(value, f"{prefix}{name}.")
         else:
-            yield f"{prefix}{name}", value, field.description or ""
+            yield f"{prefix}{name}", value, " ".join((field.description or "").split())
 
 
 def _toml(value: object) -> str:

@@ -1,1 +1,1 @@
-"""Stages as Prefect tasks."""
+"""Stages as Prefect tasks: the cache, retries, hand-off to work pools, and artifacts."""

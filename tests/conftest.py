@@ -18,12 +18,13 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def isolated_environment():
+def isolated_environment(tmp_path_factory):
     """No test sees the user's keys, endpoints or settings."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("OPENAI_", "AZURE_OPENAI_", "SUBGROUND_", "PREFECT_API_", "AWS_PROFILE")):
+            if name.startswith(("OPENAI_", "AZURE_OPENAI_", "VLLM_", "SUBGROUND_", "PREFECT_API_", "AWS_PROFILE")):
                 patch.delenv(name)
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         yield
 
 

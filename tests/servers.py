@@ -2,8 +2,11 @@
 
 import os
 import secrets
+import shutil
+import signal
 import socket
 import subprocess
+import tempfile
 import time
 import urllib.request
 
@@ -60,3 +63,27 @@ class Minio:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+
+class Postgres:
+    """PostgreSQL will not run as root, so root runs it as nobody, in a folder that nobody can reach."""
+
+    def __init__(self):
+        self.folder = tempfile.mkdtemp(prefix="subground-postgres-")
+        self.port = free_port()
+        self.url = f"postgresql+asyncpg://prefect@127.0.0.1:{self.port}/postgres"
+        self.options = {"cwd": self.folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if os.geteuid() == 0:
+            shutil.chown(self.folder, "nobody")
+            self.options["user"] = "nobody"
+
+    def start(self):
+        subprocess.run(["initdb", "--no-sync", "-U", "prefect", "-E", "UTF8", "data"], check=True, **self.options)
+        listening = ["-h", "127.0.0.1", "-p", str(self.port)]
+        self.process = subprocess.Popen(["postgres", "-D", "data", "-F", "-k", "", *listening], **self.options)
+        wait_until(lambda: subprocess.run(["pg_isready", *listening], **self.options).returncode == 0, what="PostgreSQL")
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait()
+        shutil.rmtree(self.folder)

@@ -13,7 +13,9 @@ class Pinned(Section):
     """A model on the hub at one commit, or a folder with one content. Pass both fields to `from_pretrained`."""
 
     name: str
+    """A model's name on Hugging Face, or a folder."""
     revision: str
+    """Its commit, tag or branch."""
 
     def __str__(self) -> str:
         return f"{self.name} at {self.revision[:12]}"

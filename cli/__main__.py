@@ -1,0 +1,5 @@
+import sys
+
+from subground.cli import main
+
+sys.exit(main())
