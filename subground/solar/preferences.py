@@ -25,20 +25,20 @@ def difference_test(trade_offs: pl.DataFrame, history: pl.DataFrame, resamples: 
     The statistic is Pearson's chi-square of redditor by winner, summed over pairs of values. Comments are dealt out
     again among the redditors, each within its verdict, so being more lenient does not count as a difference.
     """
-    comments = history.join(trade_offs, on=ITEM, how="semi").sort("label", "comment_id").with_row_index("comment")
+    comments = history.join(trade_offs, on=ITEM, how="semi").sort("label", "comment_id").with_row_index()
     rows = (
         contests(trade_offs)
         .filter(pl.col("value") < pl.col("rival"))
         .with_columns(rate=pl.col("won").mean().over("value", "rival"))
         .filter(pl.col("redditor").n_unique().over("value", "rival") > 1, pl.col("rate").is_between(0, 1, "none"))
-        .join(comments.select(*ITEM, "comment"), on=ITEM)
-        .sort("comment", "value", "rival", "won")
+        .join(comments.select(*ITEM, "index"), on=ITEM)
+        .sort("index", "value", "rival", "won")
     )
     if rows.is_empty():
         return None
     author = comments["redditor"].rank("dense").to_numpy().astype(np.int64) - 1
     pair = rows.select(pl.struct("value", "rival").rank("dense")).to_series().to_numpy() * (author.max() + 1)
-    comment, won, rate = (column.to_numpy() for column in rows.select("comment", "won", "rate"))
+    comment, won, rate = (column.to_numpy() for column in rows.select("index", "won", "rate"))
     residual = (won - rate) / np.sqrt(rate * (1 - rate))
 
     def chi_square(authors: np.ndarray) -> float:
