@@ -14,8 +14,8 @@ from subground.perplexity.scoring import Weights, score_shard
 from subground.perplexity.selection import require_answers, select_answers
 from subground.perplexity.settings import Perplexity
 from subground.perplexity.subreddits import question_subreddits
-from subground.perplexity.text_file import TextFile
 from subground.perplexity.training_sample import draw_training_sample
+from subground.perplexity.training_text import training_text
 from subground.report.chapter import Dataset, Study
 from subground.report.perplexity import write_chapter
 from subground.report.perplexity_prose import Provenance, Tuning
@@ -33,7 +33,7 @@ def perplexity_study(run: Runner, corpus: Corpus, settings: Settings) -> Study:
     study, stored, fact_filter = settings.perplexity, corpus.subreddits(), settings.models.fact_filter()
     subreddits = question_subreddits(stored, study.subreddits, settings.solar.selection.subreddits)
     extract = corpus.extract(subreddits, study.since, study.until)
-    source = TextFile.find(study.training.file) if study.training.file else corpus.extract(TRAINING, until=study.until)
+    source = training_text(corpus, study.training.file, study.until)
     models = {name: pin(name, study.revisions.get(name, "main")) for name in (study.model, *study.other_models)}
 
     threads = require_answers(run(select_answers(extract, study.selection, study.shard_answers)))

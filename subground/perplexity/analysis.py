@@ -115,14 +115,15 @@ def _measure(groups: Mapping[str, pl.DataFrame], names: tuple[str, ...], analysi
 def _of_main_reading(main: pl.DataFrame, analysis: Analysis) -> dict[str, Groups]:
     facts, opinions = main.filter(_FACT), main.filter(~_FACT)
     checks = {"without edited answers": ~pl.col("edited"), "without scores of 1": pl.col("score") != 1}
-    if not facts["english"].all():
-        checks["English subreddits only"] = pl.col("english")
+    if not main["english"].all():
+        checks["in English subreddits only"] = pl.col("english")
     if analysis.training_cutoff != LATEST:
         seen = pl.col("created").dt.date() <= analysis.training_cutoff
         checks |= {"up to the training cut-off": seen, "after the training cut-off": ~seen}
     sections = {
         "questions": _measure({FACT_DRIVEN: facts, SUBJECTIVE: opinions, ALL: main}, tuple(MEASURES), analysis),
         "checks": _measure({name: facts.filter(rule) for name, rule in checks.items()}, _BRIEF, analysis),
+        "unfiltered_checks": _measure({name: main.filter(rule) for name, rule in checks.items()}, _BRIEF, analysis),
     }
     for column in ("subreddit", "category", "month"):
         parts = facts.partition_by(column, as_dict=True)
@@ -157,7 +158,7 @@ def _between_readings(
             group = reading_group(reading, questions)
             sections["readings"] |= _measure({group: own}, (*_BRIEF, "bits_per_byte", "length"), analysis)
             if plain:
-                sections["finetuning"][f"{questions} questions, context: {reading.context}"] = {
+                sections["finetuning"][finetuning_group(reading, questions)] = {
                     "ratio": statistics.paired_ratio(own, plain[0], analysis),
                     "difference": statistics.spearman_difference(own, plain[0], analysis),
                 }
@@ -167,6 +168,11 @@ def _between_readings(
 def reading_group(reading: Reading, questions: str) -> str:
     """The name of a group in the section `readings`."""
     return f"{reading}, {questions} questions"
+
+
+def finetuning_group(reading: Reading, questions: str) -> str:
+    """The name of a group in the section `finetuning`."""
+    return f"{questions} questions, context: {reading.context}"
 
 
 def _claims(estimates: dict[str, Groups], analysis: Analysis) -> Claims:

@@ -21,7 +21,7 @@ class Claim(BaseModel):
     supporting: int
     """Judged comparisons whose interval lies on the claim's side."""
     weakest: str = ""
-    """The judged comparison that is least favourable to the claim; failing any, the one with the most questions."""
+    """The judged comparison that is least favourable to the claim, or the only comparison."""
     effect: Estimate = Estimate(questions=0, answers=0)
     """The effect in that comparison."""
 
@@ -53,7 +53,7 @@ def judge(effects: Mapping[str, Estimate], no_effect: float, analysis: Analysis)
     claim = Claim(verdict=verdict, comparisons=len(effects), judged=len(judged), supporting=supporting)
     if judged:
         claim.weakest = max(against or judged, key=lambda name: judged[name][0])
-    elif effects:
-        claim.weakest = max(effects, key=lambda name: effects[name].questions)
+    elif len(effects) == 1:
+        (claim.weakest,) = effects
     claim.effect = effects.get(claim.weakest, claim.effect)
     return claim

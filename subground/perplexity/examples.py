@@ -5,6 +5,7 @@ import polars as pl
 SURPRISING, EXPECTED = "well rated but surprising", "poorly rated but expected"
 _EACH = 10
 _LENGTH_BANDS = 5
+_OFF_CENTRE = 1 / 6  # in the top or the bottom third on both counts
 
 
 def off_diagonal(answers: pl.DataFrame) -> pl.DataFrame:
@@ -24,7 +25,7 @@ def off_diagonal(answers: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(surprise=standing("log_perplexity").over("band"))
     return pl.concat(
         placed.with_columns(kind=pl.lit(kind), extent=pl.min_horizontal(side * pl.col("rating", "surprise")))
-        .filter(pl.col("extent") > 0, side * pl.col("lead") > 0)
+        .filter(pl.col("extent") > _OFF_CENTRE, side * pl.col("lead") > 0)
         .sort("extent", "comment_id", descending=[True, False])
         .unique("question", keep="first", maintain_order=True)
         .head(_EACH)

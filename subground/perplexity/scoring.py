@@ -31,6 +31,10 @@ def score_shard(attempt: Attempt, texts: File, weights: Weights, scoring: Scorin
     dtype = resolve_dtype(scoring.dtype)
     saved = RowCache(attempt.store, "perplexities", (weights, dtype, SCORING_VERSION))
     shard = attempt.store.table(texts)
+    rows = pl.concat(
+        shard.with_columns(context=pl.lit(context), question="question" if context == "question" else pl.lit(""))
+        for context in scoring.contexts
+    )
     with ExitStack() as downloads:
 
         @cache
@@ -45,10 +49,8 @@ def score_shard(attempt: Attempt, texts: File, weights: Weights, scoring: Scorin
             scores = scorer().score(rows["text"].to_list(), rows["question"].to_list())
             return pl.DataFrame({"tokens": scores.tokens, "nll": scores.nll})
 
-        scored = []
-        for context in scoring.contexts:
-            rows = shard.select("text", question="question" if context == "question" else pl.lit(""))
-            values = saved.fill(attempt, rows, compute, label=f"context: {context}", chunk_rows=scoring.save_every)
-            scored.append(shard.select("comment_id", context=pl.lit(context)).hstack(values))
-    attempt.table("scores", pl.concat(scored), preview=["context", "tokens", "nll"])
+        values = saved.fill(
+            attempt, rows.select("text", "question"), compute, label="Scoring", chunk_rows=scoring.save_every
+        )
+    attempt.table("scores", rows.select("comment_id", "context").hstack(values), preview=["context", "tokens", "nll"])
     attempt.metrics |= {"answers": shard.height, "dtype": dtype}

@@ -10,6 +10,7 @@ import polars as pl
 from subground.corpus import Extract
 from subground.perplexity.selection import BLANK, NOT_A_PERSONS_TEXT
 from subground.perplexity.text_file import TextFile
+from subground.perplexity.training_text import by_month
 from subground.sampling import draw
 from subground.store import Attempt, File, Funnel, stage
 
@@ -27,41 +28,38 @@ def draw_training_sample(
     attempt: Attempt, source: Extract | TextFile, answers: File, texts: list[File], comments: int, held_out: int
 ) -> None:
     """Write `sample`: up to `comments` training texts from the earliest months, and `held_out` from other threads."""
-    pool = _lines_as_comments(source) if isinstance(source, TextFile) else source.comments(attempt.store)
-    pool = pool.with_columns(month=pl.col("created").dt.date().dt.month_start())
     studied = attempt.store.scan([answers]).select("comment_id", "post_id", "studied_from").collect()
     threads = studied.group_by("post_id").agg(thread_from=pl.col("studied_from").min())
     wordings = attempt.store.scan(texts).select("comment_id", wording=wording("text")).collect(engine="streaming")
     wordings = wordings.join(studied, on="comment_id").group_by("wording").agg(copy_from=pl.col("studied_from").min())
-    # Text from before the first answers is checked against those, since no study is older than they are.
-    as_of = pl.max_horizontal("month", pl.lit(studied["studied_from"].min()))
-    reasons = {
-        **NOT_A_PERSONS_TEXT,
-        "blank": BLANK,
-        "from a studied thread": pl.col("thread_from") <= as_of,
-        "a copy of a studied answer": pl.col("copy_from") <= as_of,
-    }
-    marked = pool.with_columns(wording=wording("body")).join(threads.lazy(), on="post_id", how="left")
-    marked = marked.join(wordings.lazy(), on="wording", how="left").select(
-        "id", "post_id", "month", "wording", **reasons
-    )
 
-    read: list[pl.DataFrame] = []
-    chosen = pl.DataFrame(schema={"id": pl.String, "held_out": pl.Boolean, "month": pl.Date})
-    for month in pool.select(pl.col("month").unique()).collect(engine="streaming")["month"].sort():
+    months: list[pl.LazyFrame] = []
+    marked: list[pl.DataFrame] = []
+    sample = pl.DataFrame(schema={"post_id": pl.String, "text": pl.String, "held_out": pl.Boolean})
+    for month, pool in by_month(attempt.store, source) if comments else ():
+        # Text from before the first answers is checked against those, since no study is older than they are.
+        as_of = pl.max_horizontal(pl.lit(month), pl.lit(studied["studied_from"].min()))
+        reasons = {
+            **NOT_A_PERSONS_TEXT,
+            "blank": BLANK,
+            "from a studied thread": pl.col("thread_from") <= as_of,
+            "a copy of a studied answer": pl.col("copy_from") <= as_of,
+        }
+        rows = pool.with_columns(wording=wording("body")).join(threads.lazy(), on="post_id", how="left")
+        rows = rows.join(wordings.lazy(), on="wording", how="left").select("id", "post_id", "wording", **reasons)
+        months.append(pool)
+        marked.append(rows.collect(engine="streaming").sort(draw(pl.col("id"), "training sample"), "id"))
+        attempt.funnel = Funnel()  # the counts are those of the last try, which covers all months read
+        usable = attempt.funnel.drop(pl.concat(marked), UNIT, {reason: pl.col(reason) for reason in reasons})
+        chosen = _first_that_fit(attempt.funnel, usable, comments, held_out)
         if (~chosen["held_out"]).sum() == comments:
             break
-        rows = marked.filter(pl.col("month") == month).collect(engine="streaming")
-        read.append(rows.sort(draw(pl.col("id"), "training sample"), "id"))
-        attempt.funnel = Funnel()  # the counts are those of the last try, which covers all months read
-        usable = attempt.funnel.drop(pl.concat(read), UNIT, {reason: pl.col(reason) for reason in reasons})
-        chosen = _first_that_fit(attempt.funnel, usable, comments, held_out)
 
-    months = chosen["month"].unique().sort()
-    drawn = pool.filter(pl.col("month").is_in(months.to_list())).join(chosen.lazy().select("id", "held_out"), on="id")
-    sample = drawn.select("post_id", pl.col("body").alias("text"), "held_out").collect(engine="streaming")
+    if months:
+        drawn = pl.concat(months).join(chosen.lazy().select("id", "held_out"), on="id")
+        sample = drawn.select("post_id", pl.col("body").alias("text"), "held_out").collect(engine="streaming")
     attempt.table("sample", sample.sort("held_out", "text"), preview=["text", "held_out"])
-    attempt.metrics |= {"comments": (~chosen["held_out"]).sum(), "held_out": chosen["held_out"].sum()}
+    attempt.metrics |= {"comments": (~sample["held_out"]).sum(), "held_out": sample["held_out"].sum()}
 
 
 def _first_that_fit(funnel: Funnel, usable: pl.DataFrame, comments: int, held_out: int) -> pl.DataFrame:
@@ -70,16 +68,3 @@ def _first_that_fit(funnel: Funnel, usable: pl.DataFrame, comments: int, held_ou
     split = distinct.with_columns(held_out=draw(pl.col("post_id"), "held-out threads") < share)
     room = pl.when("held_out").then(held_out).otherwise(comments)
     return funnel.drop(split, UNIT, {"not needed": pl.int_range(pl.len()).over("held_out") >= room})
-
-
-def _lines_as_comments(file: TextFile) -> pl.LazyFrame:
-    """Each distinct text is a thread of its own, older than any answer. The order of the file does not matter."""
-    body = pl.col("body")
-    lines = pl.LazyFrame({"body": file.texts()}).with_columns(body.fill_null("").str.strip_chars())
-    return lines.with_columns(
-        id=pl.format("{} {}", pl.int_range(pl.len()).over(body), body),
-        post_id=pl.format("file {}", draw(body, "file lines")),
-        created=pl.datetime(1970, 1, 1),
-        removed=body.is_in(["[deleted]", "[removed]"]),
-        **dict.fromkeys(("bot", "moderator", "stickied"), False),
-    )

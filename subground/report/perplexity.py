@@ -3,6 +3,7 @@
 import polars as pl
 
 from subground.models.agreement import agreement
+from subground.models.sheets import MODEL
 from subground.perplexity.analysis import ALL, FACT_DRIVEN, HEADLINE, Results
 from subground.perplexity.examples import EXPECTED, SURPRISING
 from subground.perplexity.fact_driven import SHEET
@@ -29,8 +30,8 @@ def write_chapter(
     results = Results.model_validate(store.json(analysed["results"]))
     asked = store.scan([questions]).drop("title", "body").collect()
     labels = asked.select(item="post_id", label=pl.col("fact_driven").replace_strict([True, False], SHEET.choices))
-    pairs = agreement(store, SHEET, sheets, labels.drop_nulls())
-    checked = "model" in pairs["second"]
+    pairs = agreement(store, SHEET, sheets, labels)
+    checked = MODEL in pairs["second"]
 
     writer = ChapterWriter(attempt, "Does a language model find well-rated answers less surprising?")
     points = store.table(analysed["points"])
@@ -44,7 +45,9 @@ def write_chapter(
     chapter.findings = prose.findings(results, made)
     chapter.cautions = prose.cautions(results, made, asked, checked=checked)
     chapter.methods = prose.methods(results, made, asked)
-    chapter.funnel, chapter.models, chapter.synthetic = made.funnel, made.roles, made.synthetic
+    units = [step.unit for step in made.funnel]
+    chapter.funnel = sorted(made.funnel, key=lambda step: units.index(step.unit))
+    chapter.models, chapter.synthetic = made.roles, made.synthetic
     writer.close()
 
 
@@ -74,8 +77,9 @@ def _main_result(writer: ChapterWriter, results: Results, points: pl.DataFrame, 
         "Within a question, uncontrolled": facts["within"],
         "Pooled, controlled": facts["pooled_controlled"],
         "Pooled, uncontrolled": facts["pooled"],
+        **{f"Headline {name}": row[HEADLINE] for name, row in results.estimates["checks"].items()},
         "Headline without the fact filter": everything[HEADLINE],
-        **{f"Headline, {name}": row[HEADLINE] for name, row in results.estimates["checks"].items()},
+        **{f"Unfiltered, {name}": row[HEADLINE] for name, row in results.estimates["unfiltered_checks"].items()},
     }
     about = (
         "The first row is the headline. Controlled means at equal length and answer delay. Popular answers gain "
@@ -84,7 +88,7 @@ def _main_result(writer: ChapterWriter, results: Results, points: pl.DataFrame, 
     writer.figure(
         "correlation_intervals", "The correlation, measured in several ways", about, figures.intervals(correlations)
     )
-    writer.table("correlations", "The same in numbers", about, tables.correlations(correlations))
+    writer.table("correlations", "Correlations of score with perplexity", about, tables.correlations(correlations))
     writer.figure(
         "length_and_perplexity",
         "Why length is controlled",
@@ -109,12 +113,15 @@ def _breakdowns(writer: ChapterWriter, results: Results, points: pl.DataFrame) -
             f"{section}_estimates", f"By {section}", caption, tables.groups(section.capitalize(), estimates[section])
         )
     writer.table("kinds", "By kind of question", _TERMS, tables.groups("Kind", estimates["questions"]))
+    contrasts = estimates["fact_against_subjective"] | {
+        name: row for name, row in estimates["profession"].items() if row["ratio"].questions
+    }
     writer.table(
         "contrasts",
         "One group against another",
         "A ratio below 1 means that the first group's answers are less perplexing. Questions and answers are those of "
         "the smaller group. The categories are compared on fact-driven questions in English.",
-        tables.groups("Comparison", estimates["fact_against_subjective"] | estimates["profession"], _CONTRASTS),
+        tables.groups("Comparison", contrasts, _CONTRASTS),
     )
 
 

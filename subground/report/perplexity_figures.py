@@ -62,10 +62,14 @@ def by_category(points: pl.DataFrame) -> "Figure":
 
 
 def length_against_perplexity(points: pl.DataFrame) -> "Figure":
+    from matplotlib.ticker import LogLocator
+
     figure = new_figure(height=3.6)
     axes = figure.subplots()
     _scatter(axes, points, "tokens", COLOURS[0], "Answers", points.height)
-    axes.set(xscale="log", yscale="log", xlabel="Length in tokens", ylabel="Perplexity")
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.set(yscale="log", xlabel="Length in tokens", ylabel="Perplexity")
     _plain_numbers(axes)
     return figure
 
@@ -108,7 +112,7 @@ def _score_axes(axes: "Axes", points: pl.DataFrame) -> None:
     scores = points["score"].to_numpy()
     low, high = min(scores.min() * 1.3, 0) - 0.6, max(scores.max() * 1.3, 1) + 0.6
     ticks = [0, *(sign * 10**power for sign in (-1, 1) for power in range(7))]
-    axes.set_xscale("symlog", linthresh=_LINEAR_SCORES)
+    axes.set_xscale("symlog", linthresh=_LINEAR_SCORES, linscale=0.6)
     axes.set(yscale="log", xticks=sorted(tick for tick in ticks if low <= tick <= high), xlim=(low, high))
     _plain_numbers(axes)
 

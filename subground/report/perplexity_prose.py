@@ -6,7 +6,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from subground.corpus.settings import LATEST
-from subground.perplexity.analysis import ALL, FACT_DRIVEN, HEADLINE, Results
+from subground.perplexity.analysis import ALL, FACT_DRIVEN, HEADLINE, Results, finetuning_group
 from subground.perplexity.bootstrap import Estimate
 from subground.perplexity.claims import Claim
 from subground.perplexity.settings import Perplexity
@@ -42,15 +42,27 @@ class Provenance(BaseModel):
 class Wording(NamedTuple):
     text: str
     measure: str
-    comparisons: str
+    comparisons: str = ""
+    too_few: str = "under {}"
     without_any: str = ""
 
 
 CLAIMS = {
-    "better_rated": Wording("better-rated answers are less perplexing", "controlled rho", ""),
-    "every_subreddit": Wording("this holds in every subreddit", "controlled rho", "subreddits", "only one subreddit"),
-    "finetuning": Wording("fine-tuning lowers perplexity", "perplexity ratio", "", "no fine-tuned model"),
-    "profession": Wording("professional subreddits are modelled best", "ratio at equal length", "comparisons"),
+    "better_rated": Wording("better-rated answers are less perplexing", "controlled rho"),
+    "every_subreddit": Wording(
+        "the trend holds in every subreddit",
+        "controlled rho",
+        "subreddits",
+        "no subreddit has {}",
+        "only one subreddit",
+    ),
+    "finetuning": Wording("fine-tuning lowers perplexity", "perplexity ratio", without_any="no fine-tuned model"),
+    "profession": Wording(
+        "professional subreddits are modelled best",
+        "ratio at equal length",
+        "comparisons",
+        "it takes {} in that category and in another",
+    ),
 }
 
 
@@ -62,14 +74,13 @@ def standing(name: str, claim: Claim, min_questions: int) -> str:
     if not claim.judged:
         if claim.effect.questions >= min_questions:
             return "too little variation for an estimate"
-        where = f" in all {claim.comparisons} {wording.comparisons}" if wording.comparisons else ""
-        return f"under {min_questions} fact-driven questions{where}"
+        return wording.too_few.format(f"{min_questions} fact-driven questions")
     if not wording.comparisons:
         sides = {"supported": "lies on the claim's side", "contradicted": "lies on the other side"}
         return f"the interval {sides.get(claim.verdict, 'includes no effect')}"
     return (
         f"{claim.judged} of {claim.comparisons} {wording.comparisons} can be judged, {claim.supporting} in support; "
-        f"the effect is the least favourable one, {claim.weakest}"
+        f"least favourable: {claim.weakest}"
     )
 
 
@@ -80,14 +91,18 @@ def findings(results: Results, made: Provenance) -> list[str]:
     def figure(estimate: Estimate) -> str:
         if estimate.value is None:
             return "not estimable"
-        digits = 2 if abs(estimate.value - (estimate.low or 0)) >= 0.02 else 3
+        numbers = (estimate.value, estimate.low or 0, estimate.high or 0)
+        # Enough digits to show on which side of no effect, 0 or 1, each number lies.
+        digits = 2 if min(abs(number - round(number)) for number in numbers) >= 0.02 else 3
         bounds = f"{estimate.low:.{digits}f} to {estimate.high:.{digits}f}"
         return f"{estimate.value:.{digits}f} ({analysis.confidence * 100:g}% interval {bounds})"
 
     def ruling(name: str) -> str:
         claim: Claim = getattr(results.claims, name)
         basis = standing(name, claim, analysis.min_questions)
-        because = f" ({basis})" if claim.verdict == "no verdict" or CLAIMS[name].comparisons else ""
+        if claim.judged and CLAIMS[name].comparisons:
+            basis += f", with a {CLAIMS[name].measure} of {figure(claim.effect)}"
+        because = f"; {basis}" if claim.verdict == "no verdict" or CLAIMS[name].comparisons else ""
         return f"The paper's claim that {CLAIMS[name].text}: {claim.verdict}{because}."
 
     sentences = [
@@ -100,10 +115,14 @@ def findings(results: Results, made: Provenance) -> list[str]:
         f"controlled and {figure(everything['pooled'])} pooled. Length's own correlation with perplexity is "
         f"{figure(everything['length'])}.",
         ruling("finetuning"),
-        f"{ruling('every_subreddit').replace('this holds', 'the trend holds')} {ruling('profession')}",
+        f"{ruling('every_subreddit')} {ruling('profession')}",
     ]
     if made.tuning:
-        sentences[3] += f" Answer by answer, it multiplies perplexity by {figure(results.claims.finetuning.effect)}."
+        unfiltered = results.estimates["finetuning"][finetuning_group(results.main, ALL)]["ratio"]
+        sentences[3] += (
+            f" Answer by answer, it multiplies perplexity by {figure(results.claims.finetuning.effect)}, "
+            f"and without the fact filter by {figure(unfiltered)}."
+        )
     return sentences
 
 
@@ -124,8 +143,8 @@ def cautions(results: Results, made: Provenance, questions: pl.DataFrame, *, che
         )
     if not checked:
         found.append(
-            "The fact filter is unchecked: nobody's labels have been compared with it. `subground sheet questions` "
-            "writes a sample to label. The paper's own filter agreed with a person about half the time."
+            "The fact filter is unchecked: nobody's labels have been compared with it. `subground sheet questions "
+            "FILE.csv` writes a sample to label. The paper's own filter agreed with a person about half the time."
         )
     if unanswered := questions["fact_driven"].null_count():
         found.append(f"The fact filter gave no answer for {unanswered:,} questions. They count as neither kind.")

@@ -46,7 +46,7 @@ def claims(results: Results, min_questions: int) -> pl.DataFrame:
         [
             {"Claim": CLAIMS[name].text.capitalize(), "Verdict": claim.verdict, "Measure": CLAIMS[name].measure}
             | _cells("Effect", claim.effect, 3)
-            | {"Questions": claim.effect.questions, "Basis": standing(name, claim, min_questions)}
+            | {"Questions": claim.effect.questions or None, "Basis": standing(name, claim, min_questions)}
             for name, claim in results.claims
         ]
     )
@@ -121,8 +121,8 @@ def _sizes(estimate: Estimate) -> Cells:
 def _cells(header: str, estimate: Estimate, digits: int) -> Cells:
     if estimate.value is None:
         return {header: None, f"{header} interval": ""}
-    interval = f"[{estimate.low:.{digits}f}, {estimate.high:.{digits}f}]"
-    return {header: round(estimate.value, digits), f"{header} interval": interval}
+    interval = f"[{estimate.low:z.{digits}f}, {estimate.high:z.{digits}f}]"
+    return {header: round(estimate.value, digits) + 0.0, f"{header} interval": interval}
 
 
 def _frame(rows: list[Cells]) -> pl.DataFrame:

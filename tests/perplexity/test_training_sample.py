@@ -4,19 +4,21 @@ import polars as pl
 import pytest
 
 from subground.corpus import open_store
+from subground.corpus.settings import LATEST
 from subground.errors import SubgroundError
 from subground.perplexity.checkpoints import StoredCheckpoints
 from subground.perplexity.text_file import TextFile
 from subground.perplexity.training_sample import UNIT, draw_training_sample
+from subground.perplexity.training_text import training_text
 from subground.store import Runner
 from tests.perplexity.threads import drops
 
 TEXTS = ['She said "no, thanks".', "Café ☕ au lait", "NA", "007", *(f"Line number {n}" for n in range(20))]
 
 
-def drawn(threads, comments, source=None, subreddits=("askuk",)):
+def drawn(threads, comments, file="", subreddits=("askuk",)):
     selected = threads.select(subreddits)
-    source = source or open_store(threads.store.url).extract("askreddit")
+    source = training_text(open_store(threads.store.url), str(file), LATEST)
     job = draw_training_sample(source, selected["answers"], selected.folder("texts"), comments, 2)
     return Runner(threads.store)(job)
 
@@ -96,7 +98,7 @@ def test_a_file_gives_the_same_sample_however_it_was_saved(threads, store, tmp_p
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     table.write_parquet(tmp_path / "table.parquet")
-    samples = [drawn(threads, 100, TextFile.find(str(tmp_path / name)))["sample"] for name in (*files, "table.parquet")]
+    samples = [drawn(threads, 100, tmp_path / name)["sample"] for name in (*files, "table.parquet")]
 
     assert len({sample.digest for sample in samples}) == 1
     assert sorted(store.table(samples[0])["text"]) == sorted(TEXTS)
