@@ -30,7 +30,7 @@ Way = Callable[[Path, Sequence[str], Path], None]
 
 
 def _decoded(dump: Path) -> Any:
-    return zstandard.ZstdDecompressor(max_window_size=2**31).stream_reader(dump.open("rb"), read_size=1 << 20)
+    return zstandard.ZstdDecompressor(max_window_size=2**31).stream_reader(dump.open("rb"), read_size=1 << 18)
 
 
 def ours(dump: Path, wanted: Sequence[str], out: Path) -> None:

@@ -12,8 +12,8 @@ from benchmarks.table import REAL_DATA
 
 WANTED = ("AskReddit", "AmItheAsshole", "AskMen", "AskUK")
 _FEBRUARY_2024 = 1_706_745_600
-_ROWS_AT_ONCE = 50_000
-_ALWAYS = {
+_ROWS_AT_ONCE = 5_000
+_ALWAYS: dict[str, object] = {
     **dict.fromkeys(
         "approved_at_utc approved_by associated_award author_flair_background_color author_flair_css_class "  # noqa: SIM905
         "author_flair_template_id author_flair_text author_flair_text_color banned_at_utc banned_by "

@@ -12,8 +12,8 @@ from subground.corpus.dumps import Dump
 from subground.progress import Advance
 
 LINE_LIMIT = 16 << 20
-BLOCK_BYTES = 4 << 20
-_BLOCKS_AHEAD = 6
+BLOCK_BYTES = 2 << 20
+_BLOCKS_AHEAD = 3  # more would not fit in the processor's cache, which slows the decoder
 
 
 class Block(NamedTuple):
@@ -43,15 +43,15 @@ def blocks(dump: Dump, advance: Advance) -> Generator[Block]:
 def _split(dump: Dump, stream: Decoded) -> Iterator[Block]:
     longest = LINE_LIMIT + 1 + len(END)
     # Pages of these buffers take memory only once a long line reaches them.
-    ring = cycle([mmap.mmap(-1, longest + BLOCK_BYTES, mmap.MAP_PRIVATE) for _ in range(_BLOCKS_AHEAD + 2)])
+    ring = cycle([mmap.mmap(-1, longest + BLOCK_BYTES, mmap.MAP_PRIVATE) for _ in range(_BLOCKS_AHEAD + 1)])
     buffer, held = next(ring), 0
     while count := stream.readinto(memoryview(buffer)[held : held + BLOCK_BYTES]):
         whole = buffer.rfind(b"\n", held, held + count) + 1
         held += count
         if whole:
-            full, buffer, held = buffer, next(ring), held - whole
-            buffer[:held] = full[whole : whole + held]
-            yield Block(memoryview(full)[:whole])
+            yield Block(memoryview(buffer)[:whole])
+            rest, buffer, held = buffer[whole:held], next(ring), held - whole
+            buffer[:held] = rest
         if held > longest:  # drop the line's middle, but not its last bytes, which may be END
             buffer.move(longest - len(END), held - len(END), len(END))
             held = longest

@@ -23,7 +23,7 @@ from subground.store.files import filesystem
 END = b"<end of dump>" * 16  # repetitive, so that no compressed stream holds it literally
 
 _LARGEST_WINDOW = 1 << 31
-_READ_BYTES = 1 << 20
+_READ_BYTES = 1 << 18
 _S3_READ_AHEAD = {"block_size": 16 << 20, "cache_type": "background", "cache_options": {"maxblocks": 2}}
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _ZSTD_SKIPPABLE = tuple(bytes([first]) + b"\x2a\x4d\x18" for first in range(0x50, 0x60))
@@ -99,7 +99,7 @@ def window_bytes(dump: Dump) -> int:
 
 def _head(dump: Dump) -> bytes:
     fs, path = filesystem(dump.url)
-    return bytes(fs.cat_file(path, 0, 32)) if dump.size else b""
+    return bytes(fs.cat_file(path, start=0, end=32)) if dump.size else b""
 
 
 def _codec(dump: Dump, head: bytes) -> Codec:

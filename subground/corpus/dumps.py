@@ -59,7 +59,7 @@ def find_dumps(locations: Locations) -> list[Dump]:
 
 
 def each_location(locations: Locations) -> list[str]:
-    return [os.fspath(locations)] if isinstance(locations, str | os.PathLike) else [*map(os.fspath, locations)]
+    return [os.fspath(one) for one in ([locations] if isinstance(locations, str | os.PathLike) else locations)]
 
 
 def distinct(dumps: Iterable[Dump]) -> list[Dump]:
@@ -76,11 +76,11 @@ def search(location: str) -> tuple[list[Dump], list[str]]:
             if fs.isfile(match):
                 dumps.append(_dump(scheme + match, fs.info(match)))
                 continue
-            for name, info in _files_below(fs, match.rstrip("/")):
-                if _DUMP_NAME.fullmatch(PurePosixPath(name).name):
-                    dumps.append(_dump(scheme + name, info))
+            for info in _files_below(fs, match) if fs.isdir(match) else ():
+                if _DUMP_NAME.fullmatch(name := PurePosixPath(info["name"]).name):
+                    dumps.append(_dump(scheme + info["name"], info))
                 else:
-                    others.append(PurePosixPath(name).name)
+                    others.append(name)
     return dumps, others
 
 
@@ -94,17 +94,21 @@ def reaching(location: str) -> Iterator[None]:
 
         if not isinstance(error, OSError | BotoCoreError) or is_passing(error):
             raise
-        reason = getattr(error, "strerror", None) or error
-        raise SubgroundError(f"Cannot read {location}: {reason}. Check the path and its access.") from None
+        raise SubgroundError(f"Cannot read {location}: {error}. Check the path and its access.") from None
 
 
-def _files_below(fs: Any, folder: str) -> Iterator[tuple[str, dict[str, Any]]]:
+def _files_below(fs: Any, folder: str) -> Iterator[dict[str, Any]]:
     """A folder's files at any depth, less hidden ones and those of a store."""
-    listing = fs.find(folder, detail=True)
-    stores = tuple(name.removesuffix("format.json") for name in listing if name.endswith("/format.json"))
-    for name, info in listing.items():
-        if "/." not in name[len(folder) :] and not name.startswith(stores) and not name.endswith("/"):
-            yield name, info
+    children = {info["name"].removeprefix(folder).lstrip("/"): info for info in fs.ls(folder, detail=True)}
+    if "format.json" in children:
+        return
+    for name, info in sorted(children.items()):
+        if not name or name.startswith("."):
+            continue
+        if info["type"] == "directory":
+            yield from _files_below(fs, info["name"])
+        else:
+            yield info
 
 
 def _dump(url: str, info: dict[str, Any]) -> Dump:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -17,6 +18,13 @@ from subground.errors import SubgroundError
 from subground.store import Output, Runner, Store
 
 _GB = 1 << 30
+
+
+class Found(NamedTuple):
+    """The dumps to ingest, and a notice for each folder that has other files too."""
+
+    dumps: list[Dump]
+    notices: list[str]
 
 
 class IngestedFile(BaseModel):
@@ -50,8 +58,9 @@ def ingest(
     `until` are days in UTC, both included. If a file fails, the others still land, and then this raises.
     """
     settings = Ingestion(**checked_scope(subreddits, since, until).model_dump())
+    found = require_dumps(dumps)
     run = Runner(store if isinstance(store, Store) else Store.open(store, create=True))
-    ingested = ingest_with(run, dumps, settings)
+    ingested = ingest_found(run, found, settings)
     for notice in ingested.notices:
         logging.getLogger("subground").warning(notice)
     if ingested.failures:
@@ -59,9 +68,9 @@ def ingest(
     return ingested
 
 
-def ingest_with(run: Runner, locations: Locations, settings: Ingestion) -> Ingested:
-    """Run a job for each dump. A location with no dump, or a wrong pseudonym key, raises before any does."""
-    dumps, notices = _find(locations)
+def ingest_found(run: Runner, found: Found, settings: Ingestion) -> Ingested:
+    """Run a job for each dump. A missing or wrong pseudonym key raises before any does."""
+    dumps, notices = found.dumps, list(found.notices)
     Pseudonyms(run.store)
     known = sources(run.store)
     plan = [(dump, scope) for dump in dumps for scope in _scopes(dump, settings, known)]
@@ -98,7 +107,8 @@ def files_at_once(dumps: Sequence[Dump], settings: Ingestion) -> int:
     return max(1, min(fitting, settings.workers or os.cpu_count() or 1))
 
 
-def _find(locations: Locations) -> tuple[list[Dump], list[str]]:
+def require_dumps(locations: Locations) -> Found:
+    """Raises if a location has no dump."""
     dumps, notices = [], []
     for location in each_location(locations):
         found, others = search(location)
@@ -109,7 +119,7 @@ def _find(locations: Locations) -> tuple[list[Dump], list[str]]:
         if others:
             names = ", ".join(others[:3]) + (f" and {len(others) - 3:,} more" if len(others) > 3 else "")
             notices.append(f"Skipped what is not named like a dump in {location}: {names}.")
-    return distinct(dumps), notices
+    return Found(distinct(dumps), notices)
 
 
 def _scopes(dump: Dump, settings: Ingestion, known: Sequence[Source]) -> list[Scope]:

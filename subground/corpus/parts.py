@@ -13,13 +13,13 @@ _ROW_GROUP = 1 << 14
 
 INDEX = pl.Schema(
     {
-        "part": pl.String,
-        "kind": pl.String,
-        "subreddit": pl.String,
-        "rows": pl.Int64,
+        "part": pl.String(),
+        "kind": pl.String(),
+        "subreddit": pl.String(),
+        "rows": pl.Int64(),
         "first": TIME,
         "last": TIME,
-        "synthetic": pl.Boolean,
+        "synthetic": pl.Boolean(),
     }
 )
 

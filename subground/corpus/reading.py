@@ -15,7 +15,7 @@ from subground.corpus import blocks, records
 from subground.corpus.broken import BrokenLines
 from subground.corpus.compression import damaged
 from subground.corpus.dumps import Dump
-from subground.corpus.parsing import Parser
+from subground.corpus.parsing import parse
 from subground.corpus.parts import PartWriter
 from subground.corpus.pseudonyms import Pseudonyms
 from subground.corpus.schema import in_days, in_subreddits
@@ -42,7 +42,6 @@ class Reading:
         self.attempt, self.dump, self.scope = attempt, dump, scope
         self.pseudonyms = Pseudonyms(attempt.store)
         self.sieve = Sieve(scope.subreddits)
-        self.parser = Parser()
         self.writer = PartWriter(attempt)
         self.broken = BrokenLines(dump, OPENING_LINES)
         self.dropped: Counter[str] = Counter()
@@ -51,16 +50,18 @@ class Reading:
     def run(self) -> pl.DataFrame:
         """Write the parts and the funnel, and return the parts' index."""
         pending: deque[Future[Batch]] = deque()
+        room = 1  # until the opening lines have shown that this is a dump
         with (
             progress(f"Reading {self.dump.name}", self.dump.size) as advance,
             closing(blocks.blocks(self.dump, advance)) as source,
             ThreadPoolExecutor(_PARSERS, "parse") as parsers,
         ):
             for group in self._groups(source):
+                while pending and (pending[0].done() or (group and len(pending) >= room)):
+                    self._keep(pending.popleft().result())
+                    room = _PARSERS + 1
                 if group:
                     pending.append(parsers.submit(self._convert, group))
-                while pending and (pending[0].done() or len(pending) > _PARSERS):
-                    self._keep(pending.popleft().result())
             for future in pending:
                 self._keep(future.result())
         lines = self.sieve.lines - self.sieve.empty - self.dropped["blank"]
@@ -86,6 +87,7 @@ class Reading:
             if len(nominated.numbers) or len(nominated.too_long):
                 group.append(nominated)
                 held += nominated.lines.nbytes + 200 * len(nominated.numbers)
+            held += len(block.data) // 8  # so that little is left to do when the file ends
             if held >= BATCH_BYTES or (opening and self.sieve.lines >= OPENING_LINES):
                 yield group
                 group, held = [], 0
@@ -95,7 +97,7 @@ class Reading:
 
     def _convert(self, group: list[Nominated]) -> Batch:
         lines, numbers, too_long = zip(*group, strict=True)
-        parsed = self.parser.parse(pa.chunked_array(lines), pl.Series(np.concatenate(numbers)))
+        parsed = parse(pa.chunked_array(lines), pl.Series(np.concatenate(numbers)))
         parsed = records.placed(parsed.lazy()).with_columns(fault=records.fault()).collect(engine="in-memory")
         overlong = pl.select(
             line=pl.Series(np.concatenate(too_long)), fault=pl.lit(f"is longer than {blocks.LINE_LIMIT >> 20} MiB")

@@ -12,29 +12,29 @@ Kind = Literal["posts", "comments"]
 TIME = pl.Datetime("us", "UTC")
 _SHARED = pl.Schema(
     {
-        "id": pl.String,
-        "subreddit": pl.String,
-        "author": pl.String,
+        "id": pl.String(),
+        "subreddit": pl.String(),
+        "author": pl.String(),
         "created": TIME,
-        "body": pl.String,
-        "removed": pl.Boolean,
-        "score": pl.Int64,
+        "body": pl.String(),
+        "removed": pl.Boolean(),
+        "score": pl.Int64(),
         "score_age": pl.Duration("us"),
-        "edited": pl.Boolean,
-        "bot": pl.Boolean,
-        "moderator": pl.Boolean,
-        "stickied": pl.Boolean,
+        "edited": pl.Boolean(),
+        "bot": pl.Boolean(),
+        "moderator": pl.Boolean(),
+        "stickied": pl.Boolean(),
     }
 )
 SCHEMAS: dict[Kind, pl.Schema] = {
-    "posts": pl.Schema({**_SHARED, "title": pl.String}),
-    "comments": pl.Schema({**_SHARED, "post_id": pl.String, "top_level": pl.Boolean, "is_submitter": pl.Boolean}),
+    "posts": pl.Schema({**_SHARED, "title": pl.String()}),
+    "comments": pl.Schema({**_SHARED, "post_id": pl.String(), "top_level": pl.Boolean(), "is_submitter": pl.Boolean()}),
 }
 
 
 def stored(kind: Kind) -> pl.Schema:
     """The columns of the Parquet files. Of a row's copies, the one with the highest `precedence` counts."""
-    return pl.Schema({**SCHEMAS[kind], "precedence": pl.UInt64})
+    return pl.Schema({**SCHEMAS[kind], "precedence": pl.UInt64()})
 
 
 def in_subreddits(scope: Scope) -> pl.Expr:

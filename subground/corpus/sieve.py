@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import hyperscan
 import numpy as np
@@ -34,7 +34,7 @@ class Sieve:
     """
 
     def __init__(self, subreddits: Sequence[str]) -> None:
-        self.names = _database(subreddits) if subreddits else None
+        self.names: Any = _database(subreddits) if subreddits else None
         self.lines = 0
         self.empty = 0
         self.opening = 0

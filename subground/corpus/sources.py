@@ -29,7 +29,7 @@ class Receipt(BaseModel):
 
     dump: Dump
     scope: Scope
-    version: int = VERSION
+    version: int
 
     def covers(self, other: "Receipt") -> bool:
         return self.version >= other.version and self.scope.covers(other.scope)
@@ -65,7 +65,7 @@ def ingest_file(attempt: Attempt, dump: Dump, scope: Scope) -> None:
         "comments": index.filter(kind="comments")["rows"].sum(),
         "broken_lines": reading.broken.count,
         "first_broken_lines": reading.broken.examples.to_dicts(),
-        "source": Receipt(dump=dump, scope=scope).model_dump(mode="json"),
+        "source": Receipt(dump=dump, scope=scope, version=VERSION).model_dump(mode="json"),
     }
 
 
