@@ -11,11 +11,10 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from subground.perplexity.settings import Analysis
+from subground.perplexity.settings import FEWEST_QUESTIONS, Analysis
 
 Array = NDArray[np.float64]
 
-FEWEST_QUESTIONS = 5
 # More questions than this are dealt into this many blocks, which are as independent as their questions.
 _BLOCKS = 1000
 

@@ -47,11 +47,12 @@ def require_answers(output: Output) -> Output:
     """Stop the study if a stage has left no answer, and name the reason that dropped the most."""
     if output.metrics["answers"]:
         return output
-    step = max((step for step in output.funnel if step.reason != _REPLY), key=lambda step: step.dropped)
+    drops = [step for step in output.funnel if step.unit == COMMENTS and step.reason != _REPLY]
+    step = max(drops, key=lambda step: step.dropped)
     if not step.dropped:
-        raise TooLittleData("The question subreddits have nothing between perplexity.since and perplexity.until.")
+        raise TooLittleData("The question subreddits have no answers from perplexity.since to perplexity.until.")
     raise TooLittleData(
-        f"No question passed the selection (most often: {step.reason}; {step.dropped:,} {step.unit}). "
+        f"No answer passed the selection (most often: {step.reason}; {step.dropped:,} {step.unit}). "
         "Ingest more, or change the perplexity.selection settings."
     )
 

@@ -12,6 +12,9 @@ from subground.section import RunOnly, Section
 
 Context = Literal["none", "question"]
 
+FEWEST_QUESTIONS = 10
+"""Fewer give no estimate at all."""
+
 
 class Selection(Section):
     """Which questions and answers are studied."""
@@ -62,7 +65,7 @@ class Analysis(Section):
     """How often the bootstrap resamples the questions."""
     seed: int = Field(default=0, ge=0)
     """Seeds the bootstrap."""
-    min_questions: int = Field(default=30, ge=5)
+    min_questions: int = Field(default=30, ge=FEWEST_QUESTIONS)
     """A claim gets no verdict from fewer questions than this."""
     training_cutoff: date = LATEST
     """The last day of the model's training data. Where it is set, answers before and after it are compared."""

@@ -33,6 +33,7 @@ def draw_training_sample(
     wordings = attempt.store.scan(texts).select("comment_id", wording=wording("text")).collect(engine="streaming")
     wordings = wordings.join(studied, on="comment_id").group_by("wording").agg(copy_from=pl.col("studied_from").min())
 
+    share = min(held_out / (held_out + comments), _MOST_HELD_OUT)
     months: list[pl.LazyFrame] = []
     marked: list[pl.DataFrame] = []
     sample = pl.DataFrame(schema={"post_id": pl.String, "text": pl.String, "held_out": pl.Boolean})
@@ -47,8 +48,11 @@ def draw_training_sample(
         }
         rows = pool.with_columns(wording=wording("body")).join(threads.lazy(), on="post_id", how="left")
         rows = rows.join(wordings.lazy(), on="wording", how="left").select("id", "post_id", "wording", **reasons)
+        if (found := rows.collect(engine="streaming")).is_empty():
+            continue
         months.append(pool)
-        marked.append(rows.collect(engine="streaming").sort(draw(pl.col("id"), "training sample"), "id"))
+        found = found.with_columns(held_out=draw(pl.col("post_id"), "held-out threads") < share)
+        marked.append(found.sort(draw(pl.col("id"), "training sample"), "id"))
         attempt.funnel = Funnel()  # the counts are those of the last try, which covers all months read
         usable = attempt.funnel.drop(pl.concat(marked), UNIT, {reason: pl.col(reason) for reason in reasons})
         chosen = _first_that_fit(attempt.funnel, usable, comments, held_out)
@@ -63,8 +67,6 @@ def draw_training_sample(
 
 
 def _first_that_fit(funnel: Funnel, usable: pl.DataFrame, comments: int, held_out: int) -> pl.DataFrame:
-    share = min(held_out / (held_out + comments), _MOST_HELD_OUT)
     distinct = funnel.drop(usable, UNIT, {"a repeat of another text": ~pl.col("wording").is_first_distinct()})
-    split = distinct.with_columns(held_out=draw(pl.col("post_id"), "held-out threads") < share)
     room = pl.when("held_out").then(held_out).otherwise(comments)
-    return funnel.drop(split, UNIT, {"not needed": pl.int_range(pl.len()).over("held_out") >= room})
+    return funnel.drop(distinct, UNIT, {"not needed": pl.int_range(pl.len()).over("held_out") >= room})

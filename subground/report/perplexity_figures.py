@@ -22,6 +22,7 @@ _LINEAR_SCORES = 2
 _SCORE_BANDS = [-100, -10, -3, -1, 0, 1, 2, 4, 9, 30, 100, 300, 1000, 10_000]
 _FEWEST_FOR_A_MEDIAN = 5
 _NAMED_SUBREDDITS = 6
+_FAINT = "#c4c4c4"
 
 
 def score_against_perplexity(points: pl.DataFrame) -> "Figure":
@@ -29,9 +30,9 @@ def score_against_perplexity(points: pl.DataFrame) -> "Figure":
     figure = new_figure(height=4.6)
     axes = figure.subplots()
     facts, others = points.filter("fact_driven"), points.filter(~pl.col("fact_driven").fill_null(False))
-    _scatter(axes, others, "score", GREY, "Answers to other questions", points.height)
-    _scatter(axes, facts, "score", COLOURS[0], "Answers to fact-driven questions", points.height)
-    _medians(axes, facts, COLOURS[1], "Their median")
+    _scatter(axes, others, "score", _FAINT, "Answers to other questions", points.height)
+    _scatter(axes, facts, "score", COLOURS[0], "Answers to fact-driven questions", facts.height)
+    _medians(axes, facts, COLOURS[1], "Median, fact-driven")
     _score_axes(axes, points)
     axes.set(xlabel="Score", ylabel="Perplexity")
     _solid(figure.legend(ncols=3, loc="outside upper center"))

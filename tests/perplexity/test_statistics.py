@@ -23,7 +23,9 @@ def headline(answers):
 
 
 def covered(estimates, truth):
-    return np.mean([estimate.low <= truth <= estimate.high for estimate in estimates])
+    share = np.mean([estimate.low <= truth <= estimate.high for estimate in estimates])
+    print(f"{share:.1%} of {len(estimates)} intervals cover {truth:.3f}")
+    return share
 
 
 def expected_spearman(correlation, n):
@@ -82,8 +84,10 @@ def test_an_effect_that_is_only_length_and_delay_vanishes_under_the_control(rand
     answers = simulate(random, thread_sizes(random, 15_000) if skewed else np.full(60_000, 3), length=1, delay=0.5)
 
     for within in (True, False):
-        assert statistics.spearman(answers, QUICK, within=within, controlled=False).high < -0.4
-        assert abs(statistics.spearman(answers, QUICK, within=within, controlled=True).value) < 0.01
+        raw, controlled = (statistics.spearman(answers, QUICK, within=within, controlled=on) for on in (False, True))
+        print(f"within={within}: {raw.value:.3f} falls to {controlled.value:.3f} over {raw.answers:,} answers")
+        assert raw.high < -0.4
+        assert abs(controlled.value) < 0.01
 
 
 def test_means_and_ratios_match_their_definitions(random):
@@ -126,7 +130,7 @@ def test_too_little_data_gives_no_number(random):
     answers = simulate(random, np.full(20, 5), whole_scores=False)
 
     assert headline(answers.clear()) == Estimate(questions=0, answers=0)
-    assert headline(answers.head(20)) == Estimate(questions=4, answers=20)
+    assert headline(answers.head(45)) == Estimate(questions=9, answers=45)
     assert headline(answers.with_columns(log_perplexity=3.0)) == Estimate(questions=20, answers=100)
     assert headline(answers.with_columns(delay=0, tokens=7)).value == pytest.approx(
         statistics.spearman(answers, QUICK, within=True, controlled=False).value

@@ -54,6 +54,7 @@ def test_nothing_from_a_studied_thread_and_no_copy_of_an_answer_is_drawn(threads
 
 def test_the_earliest_months_fill_the_sample_and_held_out_text_is_from_other_threads(threads, store):
     threads.thread("question", (3, 2, 1))
+    threads.comment("old", "[deleted]", subreddit="AskReddit", day="2019-11-30")
     for month, comments in (("01", 10), ("02", 60), ("03", 60)):
         chatter(threads, month, comments)
     sample = store.table(drawn(threads, 20)["sample"])
