@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from random import Random
+from statistics import fmean
 from typing import Any, TypeVar
 
 import polars as pl
@@ -105,7 +106,8 @@ class ChatService:
         options, system = self._options(), {"role": "system", "content": self.instructions}
         usual: Any = stored["tokens"].mean()
         if usual is None:
-            usual = self.limit / 2 if self.reasons else likely_tokens(self._made_up(b"")) + _FRAME_TOKENS.output
+            made_up = fmean(likely_tokens(self._made_up(bytes(seed))) for seed in range(100))
+            usual = self.limit / 2 if self.reasons else made_up + _FRAME_TOKENS.output
         likely = likely_tokens(self.overhead) + _FRAME_TOKENS.input
         most = most_tokens(self.overhead) + _MOST_FRAME_TOKENS
         return [

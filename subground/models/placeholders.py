@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_WORDS = ("autonomy", "care", "duty", "fairness", "family", "honesty", "loyalty", "personal", "respect", "trust")
-_ITEMS, _WORDS_IN_A_PHRASE = 3, 3
+# Drawn by Zipf's law, phrases of these words repeat as names of values do: 108,000 draws give 39,000 distinct ones.
+_WORDS = re.findall(
+    r"\w+",
+    "personal family respect autonomy emotional boundaries honesty loyalty fairness support financial responsibility "
+    "harmony care trust privacy safety self social mutual duty kindness freedom comfort friendship dignity empathy "
+    "health shared tradition patience equality independence peace love work",
+)
+_WEIGHTS = [1 / rank for rank in range(1, len(_WORDS) + 1)]
+_FEW = (2, 4)  # items in a list, and words in a phrase
 
 
 def placeholder(schema: dict[str, Any], definitions: dict[str, Any], random: Random) -> Any:
@@ -26,13 +33,14 @@ def placeholder(schema: dict[str, Any], definitions: dict[str, Any], random: Ran
         case {"properties": properties}:
             return {name: placeholder(part, definitions, random) for name, part in properties.items()}
         case {"items": items}:
-            count = max(schema.get("minItems", 0), min(_ITEMS, schema.get("maxItems", _ITEMS)))
+            count = max(schema.get("minItems", 0), min(random.randint(*_FEW), schema.get("maxItems", _FEW[1])))
             return [placeholder(items, definitions, random) for _ in range(count)]
         case {"type": "integer" | "number"}:
-            return min(max(1, schema.get("minimum", 1)), schema.get("maximum", 1 << 30))
+            lowest = int(schema.get("minimum", 1))
+            return random.randint(lowest, int(schema.get("maximum", lowest + 2)))
         case {"type": "boolean"}:
             return random.random() < 0.5
-    return " ".join(random.sample(_WORDS, _WORDS_IN_A_PHRASE))[: schema.get("maxLength")]
+    return " ".join(random.choices(_WORDS, _WEIGHTS, k=random.randint(*_FEW)))[: schema.get("maxLength")]
 
 
 def placeholder_vector(text: str, width: int) -> NDArray[np.float32]:

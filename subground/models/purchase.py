@@ -8,7 +8,7 @@ import polars as pl
 from subground.models.live import call_live
 from subground.models.order import Order, Request, Service
 from subground.models.prices import BATCH_SHARE
-from subground.models.rehearsal import Rehearsal
+from subground.models.rehearsal import Ordered, Rehearsal
 from subground.models.spending import Ledger
 from subground.progress import progress
 from subground.store import Attempt, RowCache, fingerprint
@@ -59,7 +59,7 @@ def buy(attempt: Attempt, service: Service, rows: pl.DataFrame, *, kind: str, ba
 def _deliver(order: Order, requests: Sequence[Request], tickets: str | None, *, batch: bool) -> None:
     store = order.cache.store
     if isinstance(store, Rehearsal):
-        store.note(order.target.model, batch)
+        store.orders[order.ledger.attempt.id] = Ordered(order.target.model, batch)
         for request in requests:
             order.accept(request, order.service.pretend(request), BATCH_SHARE if batch else 1.0)
         return

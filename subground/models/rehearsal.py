@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -11,19 +11,21 @@ from subground.store.files import Entry
 from subground.store.manifest import STAGES
 
 
+class Ordered(NamedTuple):
+    model: str
+    batch: bool
+
+
 class Rehearsal(Store):
     """A stage that runs in this store calls no server: it gets placeholders, and is charged as if they were real.
 
-    `ordered` holds the model of each order so far, and whether it would go in a batch.
+    `orders` holds what each attempt would have sent its requests to.
     """
 
     def __init__(self, real: Store, scratch: Path) -> None:
         super().__init__(scratch)
         self.real = real
-        self.ordered: list[tuple[str, bool]] = []
-
-    def note(self, model: str, batch: bool) -> None:
-        self.ordered.append((model, batch))
+        self.orders: dict[str, Ordered] = {}
 
     def list(self, folder: str) -> dict[str, Entry]:
         """The real store's jobs and leases are not shown, so a rehearsal neither waits for them nor tidies them."""

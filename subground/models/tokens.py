@@ -14,7 +14,7 @@ class Tokens(NamedTuple):
 
 def likely_tokens(text: str) -> int:
     """About what a current tokenizer counts in English prose. For estimates."""
-    plain, other = _bytes(text)
+    plain, other = _bytes(text.replace('"', " "))  # in JSON, a quotation mark merges with its neighbour
     return math.ceil(plain * 0.205 + other * 0.7)
 
 

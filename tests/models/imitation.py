@@ -36,9 +36,11 @@ MODELS = {
 }
 CHAT_FIELDS = {"model", "messages", "temperature", "reasoning_effort", "max_completion_tokens", "max_tokens", "store"}
 CHAT_FIELDS |= {"logprobs", "top_logprobs", "response_format", "prompt_cache_options"}
-MANNERS = ["", "", "protecting", "respect for", "keeping", "the need for"]
-SPHERES = ["personal", "family", "financial", "emotional", "shared"]
+MANNERS = ["", "", "", "protecting", "respect for", "keeping", "the need for", "seeking", "honouring", "valuing"]
+SPHERES = ["personal", "family", "financial", "emotional", "shared", "parental", "marital", "social", "workplace"]
+SPHERES += ["sibling", "household", "cultural", "mutual", "individual", "everyday", "moral", "private", "public"]
 VALUES = ["boundaries", "honesty", "loyalty", "fairness", "independence", "harmony", "obligations", "comfort"]
+VALUES += ["trust", "safety", "generosity", "tradition", "dignity", "privacy", "support", "stability", "gratitude"]
 
 
 @dataclass
@@ -77,7 +79,7 @@ def count_tokens(text):
 
 
 def plausible(schema, root, rng):
-    """A value for any JSON schema. Strings are short names of values, from a vocabulary small enough to cluster."""
+    """A value for any JSON schema. Strings are short names of values, from a vocabulary of some thousands."""
     if "$ref" in schema:
         return plausible(root["$defs"][schema["$ref"].split("/")[-1]], root, rng)
     if "const" in schema or "enum" in schema:
