@@ -43,10 +43,15 @@ class Baselines(Section):
     """Each model is a name on Hugging Face with its revision, or a folder."""
 
     distilbert: Pinned = Pinned(name="distilbert/distilbert-base-uncased", revision="main")
+    """The encoder of the method distilbert."""
     roberta: Pinned = Pinned(name="FacebookAI/roberta-base", revision="main")
+    """The encoder of roberta_lora."""
     deberta: Pinned = Pinned(name="microsoft/deberta-v3-base", revision="main")
+    """The encoder of deberta, bart_deberta and flan_t5_deberta."""
     bart: Pinned = Pinned(name="facebook/bart-base", revision="main")
+    """The encoder-decoder of bart and bart_deberta."""
     flan_t5: Pinned = Pinned(name="google/flan-t5-base", revision="main")
+    """The encoder-decoder of flan_t5 and flan_t5_deberta."""
     training: Training = Training()
 
 
@@ -89,10 +94,12 @@ def fine_tune(
     attempt: Attempt, method: str, situations: File, verdicts: File, models: list[Pinned], training: Training
 ) -> None:
     """Each redditor is a row of the row cache, so a crash loses only the one in training."""
+    from subground.lm.devices import resolve_dtype
+    from subground.solar.baselines_ways import WAYS, History
+
+    training = training.model_copy(update={"dtype": resolve_dtype(training.dtype)})
 
     def predict(histories: pl.DataFrame) -> pl.DataFrame:
-        from subground.solar.baselines_ways import WAYS, History
-
         way = WAYS[BASELINES[method].way]
         probabilities = [way(History.of(row), training, *models) for row in histories.iter_rows(named=True)]
         return pl.DataFrame({"probability": probabilities}, schema={"probability": pl.List(pl.Float64)})

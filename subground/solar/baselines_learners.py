@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from peft import LoraConfig, get_peft_model
 from torch.nn.functional import cross_entropy
-from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer, logging
 
 from subground.errors import SubgroundError
 from subground.lm.devices import is_out_of_memory, resolve_device, resolve_dtype
@@ -25,6 +25,18 @@ Lesson = tuple[str, Any]
 # A batch is taken in parts of like length, so that little is padding and 16 long stories fit a small GPU.
 _TOKENS_AT_ONCE = 4096
 _IGNORED = -100
+_NEW_LAYERS = ("classifi", "pooler")
+
+
+@contextmanager
+def _no_load_report() -> Iterator[None]:
+    """transformers would print a table for each redditor, to say that the classifier's head is new."""
+    previous = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(previous)
 
 
 class Learner(ABC):
@@ -32,10 +44,15 @@ class Learner(ABC):
         self.name, self.training, self.device = pinned.name, training, resolve_device()
         torch.manual_seed(training.seed)
         source = {"revision": pinned.revision, "trust_remote_code": False}
-        with explained(pinned.name, "a baseline of this kind"):
+        with explained(pinned.name, "a baseline of this kind"), _no_load_report():
             self.tokenizer = AutoTokenizer.from_pretrained(pinned.name, padding_side="right", **source)
             # DeBERTa-v3 is saved in float16, in which AdamW's updates turn into NaN.
-            self.model = kind.from_pretrained(pinned.name, dtype=torch.float32, **source, **options).to(self.device)
+            model, report = kind.from_pretrained(
+                pinned.name, dtype=torch.float32, output_loading_info=True, **source, **options
+            )
+        if lacking := [key for key in report["missing_keys"] if not any(part in key for part in _NEW_LAYERS)]:
+            raise SubgroundError(f"The files of {pinned.name} lack {min(lacking)}. Choose another model or folder.")
+        self.model = model.to(self.device)
 
     @abstractmethod
     def _loss(self, inputs: Any, answers: Sequence[Any]) -> torch.Tensor:
@@ -173,17 +190,17 @@ class Writer(Learner):
         fork = next(place for place, pair in enumerate(zip(other, wanted, strict=False)) if pair[0] != pair[1])
         shared = torch.tensor([[self.model.config.decoder_start_token_id, *wanted[:fork]]], device=self.device)
 
-        def logits(inputs: Any) -> torch.Tensor:
+        def logits(inputs: Any) -> Any:
             output = self.model(**inputs, decoder_input_ids=shared.repeat(len(inputs["input_ids"]), 1), use_cache=False)
-            return torch.as_tensor(output.logits[:, -1, [other[fork], wanted[fork]]])
+            return output.logits[:, -1, [other[fork], wanted[fork]]]
 
         return self._chances(texts, logits)
 
     def _loss(self, inputs: Any, answers: Sequence[str]) -> torch.Tensor:
         """An answer's loss is its mean over its tokens, so that a terse verdict weighs as much as an essay."""
         targets = self._padded(self._encode(answers, self.training.comment_tokens))
-        labels = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, _IGNORED)
+        labels: torch.Tensor = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, _IGNORED)
         shifted = self.model.prepare_decoder_input_ids_from_labels(labels=labels)
         logits = self.model(**inputs, decoder_input_ids=shifted, use_cache=False).logits  # (texts, tokens, vocabulary)
         losses = cross_entropy(logits.float().flatten(0, 1), labels.flatten(), reduction="none").view_as(labels)
-        return (losses.sum(1) / targets["attention_mask"].sum(1)).sum()
+        return (losses.sum(1) / (labels != _IGNORED).sum(1)).sum()

@@ -1,16 +1,14 @@
 """The study's data: the busiest redditors, their verdicts, and the situations that they judged."""
 
-from datetime import date
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import polars as pl
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field
 
 from subground.corpus import Extract
-from subground.corpus.settings import EARLIEST, LATEST
-from subground.corpus.subreddits import VERDICTS, canonical
+from subground.corpus.settings import Scope
+from subground.corpus.subreddits import VERDICTS
 from subground.errors import TooLittleData
-from subground.section import Section
 from subground.solar.splits import repost_marks, split_by, with_originals
 from subground.solar.stories import is_situation, story_of, without_flair
 from subground.solar.verdicts import without_codes
@@ -18,15 +16,11 @@ from subground.solar.votes import tally
 from subground.store import Attempt, Funnel, stage
 
 
-class Selection(Section):
+class Selection(Scope):
     """Which verdicts are studied, and how their situations are split."""
 
     subreddits: tuple[str, ...] = Field(default=(VERDICTS,), min_length=1)
     """Subreddits whose comments give r/AmItheAsshole's verdict codes, such as aitah."""
-    since: date = EARLIEST
-    """The first day of posts and comments to use, in UTC."""
-    until: date = LATEST
-    """The last day of posts and comments to use, in UTC."""
     split: Literal["hash", "time"] = "hash"
     """60/10/30 by a hash of the post's id, which new data cannot move, or by time, with the newest posts as tests."""
     seed: int = Field(default=0, ge=0)
@@ -35,17 +29,6 @@ class Selection(Section):
     """With fewer other judges than this, whether a situation is controversial is unknown."""
     controversial_below: float = Field(default=0.7, gt=0.5, le=1)
     """A situation is controversial when the majority of its other judges is a smaller share than this."""
-
-    @field_validator("subreddits")
-    @classmethod
-    def _spelt_as_in_the_store(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(sorted(set(map(canonical, names))))
-
-    @model_validator(mode="after")
-    def _dates_in_order(self) -> Self:
-        if self.since > self.until:
-            raise ValueError(f"since ({self.since}) is after until ({self.until})")
-        return self
 
 
 @stage("solar.verdicts", version=1)

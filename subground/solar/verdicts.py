@@ -17,7 +17,8 @@ _NOT_THE_WRITERS = r"(?m)^[ \t]*(?:>|&gt;)(?:[^!\n].*)?$|~~(?s:.*?)~~|(?:https?:
 _SAY = "(?:say|think|vote|call|go|go with|give|believe)"
 _TALK_BEFORE = "|".join(
     [
-        rf"(?:[a-z]+n['\u2019]t|dont|cant|not|never) (?:(?:really|quite|even|necessarily|want to|going to|gonna) )*{_SAY}",
+        rf"(?:[a-z]+n['\u2019]t|dont|cant|not|never) "
+        rf"(?:(?:really|quite|even|necessarily|want to|going to|gonna) )*{_SAY}",
         r"not saying|(?:was|were) (?:\w+ )?(?:gonna|going to|about to|ready to|set to|prepared to) " + _SAY,
         rf"(?:wanted|want|like|love|tempted|ready|expected|expecting) to {_SAY}",
         r"(?:people|folks|every(?:one|body)|any(?:one|body)|those|others|comments|commenters|ppl)(?: here)?"
@@ -42,7 +43,7 @@ def _word(pattern: str) -> str:
 
 def _in_lines(text: pl.Expr) -> pl.Expr:
     """Some sources turn line breaks into spaces. There, a quotation ends at a run of them."""
-    flattened = pl.when(text.str.contains_any([">", "&gt;"]) & ~text.str.contains("\n", literal=True)).then(text)
+    flattened = pl.when(text.str.contains(">|&gt;") & ~text.str.contains("\n", literal=True)).then(text)
     return pl.coalesce(flattened.str.replace_all("  +", "\n"), text)
 
 
@@ -67,9 +68,9 @@ def with_verdicts(comments: pl.LazyFrame) -> pl.LazyFrame:
         pl.when(~pl.col("torn") & stated.str.contains(_word("INFO"))).then(pl.lit("INFO")),
     )
     return (
-        comments.with_columns(_own=_in_lines(pl.col("body")).str.replace_all(_NOT_THE_WRITERS, " "))
-        # Most of the work is skipped for a row that is null, so those without a code are made null.
-        .with_columns(_own=pl.when(own.str.contains(_word(f"(?:{_CODE}|INFO)"))).then(own))
+        # A null costs the later patterns nothing, so a comment that cannot hold a code is made null first.
+        comments.with_columns(_own=pl.when(pl.col("body").str.contains(f"{_CODE}|INFO")).then("body"))
+        .with_columns(_own=_in_lines(own).str.replace_all(_NOT_THE_WRITERS, " "))
         .with_columns(_stated=own.str.replace_all(_MENTION, " "), torn=_takes_both_sides(own).fill_null(False))
         .with_columns(_edit=pl.when(stated.str.contains(_EDIT)).then(stated))
         .with_columns(_edit=edit.str.extract(last_edit).str.replace_all(_NOT_THE_NEW_ONE, " "))

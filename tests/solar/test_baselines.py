@@ -1,8 +1,10 @@
 import io
 import json
+import shutil
 import subprocess
 import sys
 from itertools import product
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -69,7 +71,10 @@ def tiny_deberta(tmp_path_factory):
         minloglevel=2,
         num_threads=1,
         **{f"{role}_id": index for index, role in enumerate(["pad", "bos", "eos", "unk"])},
-        **{"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]", "unk_piece": "[UNK]"},
+        pad_piece="[PAD]",
+        bos_piece="[CLS]",
+        eos_piece="[SEP]",
+        unk_piece="[UNK]",
     )
     (folder / "spm.model").write_bytes(vocabulary.getvalue())
     (folder / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": False, "vocab_type": "spm"}))
@@ -230,6 +235,14 @@ def test_another_methods_model_does_not_change_a_job(store, tiny):
 def test_a_model_of_the_wrong_kind_is_one_line(store, tiny):
     with pytest.raises(SubgroundError, match=r"^Cannot load [^\n]*deberta[^\n]*$"):
         predict(store, "flan_t5", history(), tiny.model_copy(update={"flan_t5": tiny.deberta}))
+
+
+def test_a_model_whose_files_lack_a_layer_is_refused(store, tmp_path, tiny):
+    folder = Path(shutil.copytree(tiny.deberta.name, tmp_path / "cut"))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    with pytest.raises(SubgroundError, match=r"lack deberta\.encoder\.layer\.1"):
+        predict(store, "deberta", history(), tiny.model_copy(update={"deberta": named(folder)}))
 
 
 def test_planning_the_baselines_does_not_import_torch():
