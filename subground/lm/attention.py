@@ -104,8 +104,9 @@ class BlockLayout:
         heads = np.arange(key_heads)[:, None, None]
         restore, done = np.empty((key_heads, self.tokens), np.int64), 0
         for pieces in self.groups:
-            own = _rounded(max(len(piece.own) for piece in pieces))
-            earlier = _rounded(max(len(piece.earlier) for piece in pieces))
+            # Few distinct shapes mean few kernels to compile, and softmax is thrice as fast on whole vectors of 32.
+            own = _rounded(max(len(piece.own) for piece in pieces), 8)
+            earlier = _rounded(max(len(piece.earlier) for piece in pieces) + own, 32) - own
             keys = np.zeros((len(pieces), earlier + own), np.int64)
             padding = np.zeros((key_heads, len(pieces), earlier + own), np.float32)
             outputs = done + np.arange(key_heads * len(pieces) * own).reshape(key_heads, len(pieces), own)
@@ -122,9 +123,8 @@ class BlockLayout:
         self.restore = torch.as_tensor(restore.T.flatten(), device=self.device)
 
 
-def _rounded(length: int) -> int:
-    """Few distinct shapes mean few kernels for oneDNN to compile."""
-    return -(-length // 8) * 8
+def _rounded(length: int, step: int) -> int:
+    return -(-length // step) * step
 
 
 def _pieces(spans: Sequence[Span]) -> list[_Piece]:

@@ -1,5 +1,8 @@
 """Where a model runs, and in which precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Literal, get_args
 
 import torch
@@ -39,12 +42,23 @@ def _has_native_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and has_onednn(torch.bfloat16)
 
 
+@cache
 def has_onednn(dtype: torch.dtype) -> bool:
     """Whether oneDNN has x86 kernels for `dtype` that this CPU runs natively."""
     features = torch.cpu.get_capabilities()
     if not (torch.backends.mkldnn.is_available() and features.get("avx2")):
         return False
     return dtype == torch.float32 or bool(features["avx512_bf16"] and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+@contextmanager
+def on_out_of_memory(message: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if is_out_of_memory(error):
+            raise SubgroundError(message) from None
+        raise
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -13,16 +13,19 @@ from pydantic import BaseModel
 
 from subground.errors import SubgroundError, TooLittleData
 from subground.lm.checkpoints import Checkpoints, History, restore, save
-from subground.lm.devices import is_out_of_memory, resolve_device, resolve_dtype
-from subground.lm.forward import Forward
+from subground.lm.devices import on_out_of_memory, resolve_device, resolve_dtype
+from subground.lm.forward import Forward, Packed
+from subground.lm.gradients import accumulate_in_place
 from subground.lm.loading import Source
 from subground.lm.optimiser import Optimiser
-from subground.lm.scorer import BATCH_TOKENS
 from subground.lm.settings import Recipe
 from subground.lm.texts import Texts, as_texts
 from subground.lm.verification import verify
 from subground.lm.windows import Window
 from subground.progress import progress
+
+# A larger batch is worked through in parts, which bounds the memory for activations.
+_TOKENS_AT_ONCE = {"cpu": 192, "mps": 1024, "cuda": 2048}
 
 
 class Finetuned(BaseModel):
@@ -57,14 +60,8 @@ def finetune(
     unseen = examples(source, as_texts(held_out, "held_out"), recipe)
     if not batches:
         raise TooLittleData("There is no text to fine-tune on.")
-    try:
+    with on_out_of_memory(f"Out of memory while fine-tuning {model}. Set lora_rank (16, say), or use a smaller model."):
         exact, report = _train(source, batches, unseen, recipe, resolve_device(device), dtype, checkpoints)
-    except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
-            raise
-        raise SubgroundError(
-            f"Out of memory while fine-tuning {model}. Set lora_rank (to 16, say), or use a smaller model or batch."
-        ) from None
     _write(source, recipe, exact, folder)
     return report
 
@@ -94,27 +91,30 @@ def _train(
 ) -> tuple[dict[str, torch.Tensor], Finetuned]:
     forward = verify(source, getattr(torch, dtype), device, adapt=lambda model: _adapt(model, recipe)).forward
     optimiser = Optimiser(_trained(forward.model), _first_values(source, recipe))
-    budget = BATCH_TOKENS[device.type]
+    if device.type == "cpu" and isinstance(forward, Packed):
+        accumulate_in_place(forward.model)
+    budget = _TOKENS_AT_ONCE[device.type]
 
     run = _digest(optimiser, recipe, dtype, batches, unseen)
     history = restore(checkpoints, optimiser.state, run) if checkpoints else None
-    optimiser.refresh()
-    history = history or History(run=run, held_out_before=_mean_loss(forward, unseen, budget))
+    if history:
+        optimiser.refresh()
+    else:
+        history = History(run=run, held_out_before=_mean_loss(forward, unseen, budget))
     resumed_from, saved_at = len(history.losses), time.monotonic()
 
     with progress("Fine-tuning", len(batches)) as advance:
         advance(resumed_from)
         for step in range(resumed_from, len(batches)):
             history.losses.append(_backward(forward, batches[step], budget))
-            if not math.isfinite(history.losses[-1]):
+            norm = optimiser.step(step, recipe.learning_rate * (1 - step / len(batches)))
+            if not math.isfinite(history.losses[-1] + norm):
                 raise SubgroundError(f"Fine-tuning diverged at step {step + 1}. Lower the learning rate.")
-            optimiser.step(step, recipe.learning_rate * (1 - step / len(batches)))
             advance(1)
             if checkpoints and step + 1 < len(batches) and time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 save(checkpoints, optimiser.state, history)
                 saved_at = time.monotonic()
 
-    optimiser.settle()
     return optimiser.weights, Finetuned(
         losses=history.losses,
         steps=len(batches),

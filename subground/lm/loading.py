@@ -22,6 +22,10 @@ class Source:
 
     def __init__(self, name: str | os.PathLike[str], revision: str | None = None) -> None:
         folder = Path(name).expanduser()
+        if not folder.is_dir() and (
+            isinstance(name, os.PathLike) or name.startswith((".", "~")) or folder.is_absolute()
+        ):
+            raise SubgroundError(f"There is no folder {name}. Give a model's folder, or its name on Hugging Face.")
         self.name = str(folder if folder.is_dir() else name)
         self.revision = revision
 

@@ -1,15 +1,12 @@
 """What "bfloat16" means here: the matrix products are in bfloat16, and the sums between them in float32."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from transformers.pytorch_utils import Conv1D
-
-_PERIOD = 262_139  # A prime, so that the noise does not line up with a matrix's rows.
 
 
 class InFloat32(TorchFunctionMode):
@@ -47,29 +44,32 @@ def protect_logits(model: Any, *, plain: bool) -> None:
 
 def to_bfloat16(model: Any) -> None:
     """Prepare a model for `torch.autocast`, with its matrices cast once and for all."""
+    rounder = Rounder(1 << 18, model.device)
     for module in model.modules():
         multiplies = isinstance(module, nn.Linear | Conv1D | nn.Embedding) and not isinstance(module, _Float32Head)
         for weight in module.parameters(recurse=False):
             if weight.ndim < (2 if multiplies else 3):
                 weight.data = weight.data.float()
             elif weight.dtype != torch.bfloat16:
-                weight.data = round_unbiased(weight.data)
+                weight.data = rounder.round(weight.data, weight.new_empty(weight.shape, dtype=torch.bfloat16))
     model.get_input_embeddings().register_forward_hook(lambda _module, _tokens, vectors: vectors.float())
 
 
-def round_unbiased(exact: Tensor) -> Tensor:
-    """To bfloat16, rounding up with a chance that equals the remainder. It gives the same result on every call.
+class Rounder:
+    """From float32 to bfloat16, rounding up with a chance that equals the remainder. Every call gives the same result.
 
     Most models are published in bfloat16, and a short fine-tune moves most weights by less than half of that type's
     step. Rounding to the nearest value would put those back where they began; this keeps each change on average.
     """
-    noise, rounded = _noise().to(exact.device), exact.new_empty(exact.shape, dtype=torch.bfloat16)
-    for source, target in zip(exact.reshape(-1).split(_PERIOD), rounded.view(-1).split(_PERIOD), strict=True):
-        bits = source.float().view(torch.int32) + noise[: len(source)]
-        target.copy_(bits.bitwise_and_(-(1 << 16)).view(torch.float32))
-    return rounded
 
+    def __init__(self, size: int, device: torch.device) -> None:
+        generator = torch.Generator().manual_seed(0)
+        self.noise = torch.randint(1 << 16, (size,), dtype=torch.int32, generator=generator).to(device)
+        self.bits = torch.empty_like(self.noise)
 
-@cache
-def _noise() -> Tensor:
-    return torch.randint(1 << 16, (_PERIOD,), dtype=torch.int32, generator=torch.Generator().manual_seed(0))
+    def round(self, exact: Tensor, out: Tensor) -> Tensor:
+        size = len(self.noise)
+        for source, target in zip(exact.reshape(-1).split(size), out.view(-1).split(size), strict=True):
+            bits = torch.add(source.float().view(torch.int32), self.noise[: len(source)], out=self.bits[: len(source)])
+            target.copy_(bits.bitwise_and_(-(1 << 16)).view(torch.float32))
+        return out

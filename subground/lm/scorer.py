@@ -9,13 +9,13 @@ import torch
 from numpy.typing import NDArray
 
 from subground.errors import SubgroundError
-from subground.lm.devices import is_out_of_memory, resolve_device, resolve_dtype
+from subground.lm.devices import is_out_of_memory, on_out_of_memory, resolve_device, resolve_dtype
 from subground.lm.loading import Source
 from subground.lm.texts import Texts, as_texts
 from subground.lm.verification import verify
 from subground.lm.windows import Window, slide
 
-BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
+_BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 
 
 class Scores(NamedTuple):
@@ -51,13 +51,14 @@ class Scorer:
         self.device = resolve_device(device)
         self.dtype = resolve_dtype(dtype, device)
         self.source = Source(model, revision)
-        self.batch_tokens = batch_tokens or BATCH_TOKENS[self.device.type]
+        self.batch_tokens = batch_tokens or _BATCH_TOKENS[self.device.type]
         self.window = window or self.source.window
         if not 2 <= self.window <= self.source.window:
             raise SubgroundError(f"`window` is {window}, but {model} takes from 2 to {self.source.window} tokens.")
         if self.batch_tokens < 0:
             raise SubgroundError(f"`batch_tokens` is {batch_tokens}. Give a positive number, or 0 for the default.")
-        self.forward, self._opening = verify(self.source, getattr(torch, self.dtype), self.device)
+        with on_out_of_memory(f"{model} does not fit in memory on {self.device}. Free some, or use a smaller model."):
+            self.forward, self._opening = verify(self.source, getattr(torch, self.dtype), self.device)
 
     def perplexity(self, texts: Texts, contexts: Texts | None = None) -> NDArray[np.float64]:
         """The perplexity of each text, in input order; NaN for an empty or missing one."""

@@ -12,7 +12,11 @@ def as_texts(values: Texts, argument: str) -> list[str]:
     if isinstance(values, str):
         values = [values]
     # Iterating over these would give keys, column names, bytes or an arbitrary order.
-    if not isinstance(values, Iterable) or isinstance(values, Mapping | Set | bytes) or hasattr(values, "columns"):
+    if (
+        not isinstance(values, Iterable)
+        or isinstance(values, Mapping | Set | bytes)
+        or hasattr(type(values), "columns")
+    ):
         raise SubgroundError(
             f"`{argument}` must be a string, or a list or column of them, not {type(values).__name__}."
         )
