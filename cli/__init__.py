@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         print("subground: Stopped. Finished work is kept, and the same command goes on from there.", file=sys.stderr)
-        return 130
+        os._exit(130)  # an ordinary exit would wait for the threads that are still reading dumps
     except BrokenPipeError:  # the reader of our output, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -100,7 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("folder", metavar="FOLDER", type=Path, help="a new or empty folder")
     include_text(sub)
     sub = command("labelling.sheet", "write a CSV sample for people to label", settings=False)
-    sub.add_argument("name", metavar="SHEET", help="questions or trade-offs")
+    sub.add_argument("name", metavar="SHEET", help="questions or trade_offs")
     sub.add_argument("file", metavar="FILE", type=Path, help="the CSV file to write")
     sub.add_argument("--size", metavar="N", type=_count, default=100, help="rows (100)")
     sub = command("labelling.labels", "read filled-in sheets into the store", settings=False)

@@ -33,7 +33,7 @@ def up(arguments: Namespace) -> None:
         server.start()
         local.await_server(server, arguments.port)
         # These workers share our interpreter, so a run can start without Prefect's two set-up processes.
-        names = _register(arguments, command=shlex.join([sys.executable, "-m", "prefect.engine"]))
+        names = _register(arguments, command=shlex.join([sys.executable, "-P", "-m", "prefect.engine"]))
         for service in workers:
             service.start()
         address = f"http://127.0.0.1:{arguments.port}"

@@ -7,9 +7,9 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 from subground.cli.options import chosen
-from subground.cli.terminal import progress_bars, say, say_json
+from subground.cli.terminal import STARTING, progress_bars, say, say_json
 from subground.corpus import Corpus
-from subground.corpus.ingestion import _find as require_dumps
+from subground.corpus.ingestion import require_dumps
 from subground.errors import SubgroundError
 from subground.progress import progress
 from subground.sample import FOLDER
@@ -60,7 +60,7 @@ def _run_flow(name: str, arguments: Namespace, **parameters: Any) -> None:
     # A failure is one line here. Prefect's log, with its tracebacks, still goes to the server.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     with progress_bars(), recording_server() as ready:
-        with progress("Starting Prefect"):
+        with progress(STARTING):
             from subground.flows import pipeline
             from subground.flows.studies import Incomplete
 

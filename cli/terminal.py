@@ -14,6 +14,7 @@ from rich.text import Text
 
 from subground.progress import Advance, shown_on
 
+STARTING = "Starting Prefect"
 _LOGGED_FROM_SECONDS = 1.0
 
 
@@ -64,7 +65,7 @@ def progress_bars() -> Iterator[None]:
         finally:
             bars.remove_task(task)
             nesting.depth = depth
-        if depth == 0 and (seconds := time.monotonic() - started) >= _LOGGED_FROM_SECONDS:
+        if depth == 0 and label != STARTING and (seconds := time.monotonic() - started) >= _LOGGED_FROM_SECONDS:
             console.print(Text(f"{seconds:6.1f} s  {label}", "dim"), soft_wrap=True)
 
     with bars, shown_on(display):

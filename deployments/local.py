@@ -69,7 +69,7 @@ def api_url(port: int) -> str:
 
 
 def server(port: int, logs: Path) -> Service:
-    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    command = [sys.executable, "-P", "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
     environment = dict(os.environ) | loopback_settings(port) | {"PREFECT_API_URL": api_url(port)}
     environment["PREFECT_SERVER_UI_API_URL"] = "/api"
     environment["PREFECT_SERVER_UI_STATIC_DIRECTORY"] = str(logs / "ui")

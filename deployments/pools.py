@@ -22,7 +22,18 @@ QUEUES = {
 
 def worker_command(role: str, limit: int | None = None) -> list[str]:
     queue = QUEUES[role]
-    command = [sys.executable, "-m", "prefect", "worker", "start", "--pool", queue.pool, "--work-queue", queue.name]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "prefect",
+        "worker",
+        "start",
+        "--pool",
+        queue.pool,
+        "--work-queue",
+        queue.name,
+    ]
     command += ["--install-policy", "never", "--no-create-pool-if-not-found"]
     return command + (["--limit", str(limit)] if (limit := limit or queue.limit) else [])
 

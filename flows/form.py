@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from subground.settings import Profile
+from subground.solar.settings import METHODS
 
 # A worker runs each flow in a temporary folder, so a relative path would lose what was written there.
 _LOCATION = r"^(/|~/|s3://)"
@@ -26,9 +27,7 @@ ProfileName = Annotated[
 ]
 Overrides = Annotated[
     tuple[Annotated[str, Field(pattern=r"^[^=]+=")], ...],
-    Field(
-        description="Changes to the profile, each as key=value; `subground settings` lists them. Never put a key here."
-    ),
+    Field(description="Changes to the profile, each as key=value; `subground settings` lists them. No API keys."),
 ]
 Subreddits = Annotated[
     tuple[Annotated[str, Field(pattern=r"^(/?r/)?[\w.-]+$")], ...],
@@ -37,7 +36,10 @@ Subreddits = Annotated[
 Redditors = Annotated[
     int, Field(ge=0, description="How many of the busiest redditors to study. 0 keeps the profile's number.")
 ]
-Methods = Annotated[tuple[str, ...], Field(description="The methods to compare. Leave empty for the profile's.")]
+Methods = Annotated[
+    tuple[Annotated[str, Field(json_schema_extra={"enum": list(METHODS)})], ...],
+    Field(description="The methods to compare. Leave empty for the profile's."),
+]
 QuietMinutes = Annotated[
     float, Field(ge=0, description="A file counts as arrived once it has not changed for this many minutes.")
 ]

@@ -15,6 +15,6 @@ def draw(key: pl.Expr, salt: str) -> pl.Expr:
     def uniform(keys: pl.Series) -> pl.Series:
         distinct = keys.unique().drop_nulls()
         bits = [int.from_bytes(blake2b(prefix + text.encode(), digest_size=6).digest()) for text in distinct]
-        return keys.replace_strict(distinct, pl.Series(bits, dtype=pl.Float64) / 2**48, return_dtype=pl.Float64)
+        return keys.replace_strict(distinct, pl.Series(bits, dtype=pl.Int64)).cast(pl.Float64) / 2**48
 
     return key.map_batches(uniform, return_dtype=pl.Float64, is_elementwise=True)

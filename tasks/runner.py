@@ -100,7 +100,11 @@ class TaskRunner(Runner):
 def task_runner(url: str, *, create: bool = False, on_behalf_of: str | None = None) -> Iterator[TaskRunner]:
     """The runner for the current flow run. `on_behalf_of` names the run that handed a job to this one."""
     opened: list[Store] = []
-    retrying(lambda: opened.append(Store.open(url, create=create)), name="open the store", persist_result=False)()
+
+    def open_store() -> None:
+        opened.append(Store.open(url, create=create))
+
+    retrying(open_store, task_run_name="open the store", persist_result=False)()
     with Dashboard(opened[0]) as dashboard:
         hands_off = deployment.id is not None and on_behalf_of is None
         runner = TaskRunner(opened[0], dashboard, run=on_behalf_of or str(flow_run.id), hands_off=hands_off)

@@ -41,7 +41,14 @@ def recording_server() -> Iterator[Callable[[], None]]:
     with socket.create_server(("127.0.0.1", 0)) as listener, (settings.home / "subground-server.log").open("w") as log:
         port = listener.getsockname()[1]
         server = subprocess.Popen(
-            [sys.executable, "-m", __name__, str(listener.fileno()), str(settings.home / "subground-server.lock")],
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                __name__,
+                str(listener.fileno()),
+                str(settings.home / "subground-server.lock"),
+            ],
             env=os.environ
             | loopback_settings(port)
             | {"PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.2"},

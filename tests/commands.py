@@ -10,7 +10,7 @@ PROGRAM = str(Path(sys.executable).with_name("subground"))
 
 
 def subground(*arguments, environment=None, program=PROGRAM, **options):
-    command = [program, *map(str, arguments)]
+    command = [str(program), *map(str, arguments)]
     return subprocess.run(command, env=os.environ | (environment or {}), capture_output=True, text=True, **options)
 
 

@@ -17,11 +17,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, seconds=60, what="the condition"):
+def wait_until(condition, seconds=60, what="the condition", pause=0.1):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.1)
+        time.sleep(pause)
     return result
 
 
@@ -81,7 +81,9 @@ class Postgres:
         subprocess.run(["initdb", "--no-sync", "-U", "prefect", "-E", "UTF8", "data"], check=True, **self.options)
         listening = ["-h", "127.0.0.1", "-p", str(self.port)]
         self.process = subprocess.Popen(["postgres", "-D", "data", "-F", "-k", "", *listening], **self.options)
-        wait_until(lambda: subprocess.run(["pg_isready", *listening], **self.options).returncode == 0, what="PostgreSQL")
+        wait_until(
+            lambda: subprocess.run(["pg_isready", *listening], **self.options).returncode == 0, what="PostgreSQL"
+        )
 
     def stop(self):
         self.process.send_signal(signal.SIGINT)

@@ -43,10 +43,10 @@ def test_a_damaged_chunk_is_computed_again(store):
     assert lengths(store, ["a", "bb"]) == ["a", "bb"]
 
 
-@given(st.lists(st.text(), min_size=1), st.lists(st.text()))
+@given(st.lists(st.none() | st.text()), st.lists(st.text()))
 def test_new_rows_move_no_old_draw(old, new):
     def draws(keys):
-        return pl.DataFrame({"id": keys}).select(draw(pl.col("id"), "split"))["id"].to_list()
+        return pl.DataFrame({"id": keys}, {"id": pl.String}).select(draw(pl.col("id"), "split"))["id"].to_list()
 
     assert draws(new + old)[len(new) :] == draws(old)
 
