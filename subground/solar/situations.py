@@ -31,7 +31,7 @@ class Selection(Scope):
     """A situation is controversial when the majority of its other judges is a smaller share than this."""
 
 
-@stage("solar.verdicts", version=1)
+@stage("solar.verdicts", version=2)
 def select_verdicts(attempt: Attempt, extract: Extract, redditors: int, selection: Selection) -> None:
     """Write the tables `situations` and `verdicts`. `extract` holds the selection's subreddits and dates.
 

@@ -17,7 +17,7 @@ _AT_LINE_START = (
 _AFTER_A_SENTENCE = (
     rf"[ \t]{_MARKUP}{_ADJECTIVE}(?i:edit(?:s|ed)?|eta|updated?){_NUMBER}(?:{_COLON}| ?[-/\])\\]| (?:for|to add)[ :])"
 )
-_ANYWHERE = rf"{_ADJECTIVE}(?-u:\b)(?:(?:(?i:edit)|Update|ETA){_NUMBER}{_COLON}|(?:EDIT|UPDATE){_NUMBER}(?-u:\b))"
+_ANYWHERE = rf"(?-u:\b)(?:(?:(?i:edit)|Update|ETA){_NUMBER}{_COLON}|(?:EDIT|UPDATE){_NUMBER}(?-u:\b))"
 _EDIT_TO_THE_END = rf"(?m)(?:^{_AT_LINE_START}|([.!?]){_AFTER_A_SENTENCE}|{_ANYWHERE})(?s:.*)"
 
 # "(edit: she is 20)" within a line is taken out alone.
@@ -28,7 +28,8 @@ _ASIDE = r"([^\s*_\\])[ \t]*\\?[\[(](?i:edit(?:ed)?[ :]|eta:|update:)(?:[^()\[\]
 _EXCUSE = r"(?i:apolog(?:y|ies)(?:,| for)|mobile|throw ?away|lurker|formatting|english|first (?:time )?post)"
 _APOLOGY = rf"[^\n]{{0,100}}{_EXCUSE}[^\n]{{0,100}}\n"
 _TOP = rf"(?m)\A((?:\s*{_APOLOGY})?)\s*"
-_ORIGINAL = rf"^{_MARKUP}(?i:original(?: post| story| text)?(?: below)?)(?:{_COLON}|[ *_.\])-]*$)[*_]*"
+_NOT_A_LINK = r"([^\s*_\[h]|h[^t])"
+_ORIGINAL = rf"^{_MARKUP}(?i:original(?: post| story| text| below)*)(?:{_COLON}|[ *_.\])-]*$)[\s*_]*{_NOT_A_LINK}"
 _LABEL_ALONE = rf"{_MARKUP}{_ADJECTIVE}(?i:edits?|eta|updates?){_NUMBER}[^\w\n]*\n\s*"
 _LIST = r"(?:\s*^ *(?:[-*•]|\d+[.)]) [^\n]*\n)*"
 _EDIT_ON_TOP = rf"(?:{_LABEL_ALONE}[^\n]*\n|{_AT_LINE_START}[^\n]*\n){_LIST}\s*"
@@ -63,7 +64,8 @@ def story_of(body: pl.Expr) -> pl.Expr:
     """
     return (
         body.str.replace_all(_INVISIBLE, "")
-        .str.replace(_EDITS_ON_TOP, "${1}\n")
+        .str.replace(_EDITS_ON_TOP, "${1}\n${2}")
+        .str.replace(_EDITS_ON_TOP, "${1}\n${2}")  # there may be edits both above and below an apology
         .str.replace_all(_ASIDE, "${1}")
         .str.replace(_EDIT_TO_THE_END, "${1}")
         .str.replace_all(_FLAIR, "")

@@ -107,6 +107,16 @@ def test_flair_leaves_a_title():
     assert pl.select(without_flair(pl.lit("[Not the A-hole] AITA for this [22F]?"))).item() == "AITA for this [22F]?"
 
 
+@pytest.mark.parametrize("form", ["{}\n\nEDIT: I was wrong", "{} EDIT: I was wrong", "EDIT: I was wrong\n\n{}"])
+@pytest.mark.parametrize(
+    "body",
+    ["She left. So AITA", "On mobile.\n\nEdit: UK\n\nShe left.", "She left.\n\nOriginal post: https://example.org"],
+)
+def test_an_added_edit_changes_no_story_of_an_awkward_shape(form, body):
+    assert story(form.format(body)) == story(body)
+    assert "She left." in story(body)
+
+
 def test_real_stories_lose_their_edits_and_little_else(real_data):
     posts = pl.read_parquet(real_data / "tables" / "aita-crowd-verdicts-2019.parquet")
     posts = posts.select(body="selftext", story=story_of(pl.col("selftext")))
