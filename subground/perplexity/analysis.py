@@ -86,7 +86,8 @@ def analyse(attempt: Attempt, answers: File, questions: File, readings: list[Rea
 
     main = read(readings[0])
     estimates = _of_main_reading(main, analysis) | _between_readings(read, readings, analysis)
-    results = Results(main=readings[0], readings=readings, estimates=estimates, claims=_claims(estimates, analysis))
+    claims = _claims(estimates, readings[0], analysis)
+    results = Results(main=readings[0], readings=readings, estimates=estimates, claims=claims)
     attempt.write("results", results.model_dump_json().encode(), ".json")
     flat = [
         {"section": section, "group": group, "measure": measure} | estimate.model_dump(exclude={"p"})
@@ -175,15 +176,15 @@ def finetuning_group(reading: Reading, questions: str) -> str:
     return f"{questions} questions, context: {reading.context}"
 
 
-def _claims(estimates: dict[str, Groups], analysis: Analysis) -> Claims:
-    def effects(section: str, measure: str, first: int | None = None) -> Measures:
-        return {group: measures[measure] for group, measures in list(estimates[section].items())[:first]}
+def _claims(estimates: dict[str, Groups], main: Reading, analysis: Analysis) -> Claims:
+    def effects(section: str, measure: str, only: str = "") -> Measures:
+        return {group: measures[measure] for group, measures in estimates[section].items() if only in ("", group)}
 
     several = len(estimates["subreddit"]) > 1
     return Claims(
-        better_rated=judge(effects("questions", HEADLINE, first=1), 0, analysis),
+        better_rated=judge(effects("questions", HEADLINE, FACT_DRIVEN), 0, analysis),
         every_subreddit=judge(effects("subreddit", HEADLINE) if several else {}, 0, analysis),
-        finetuning=judge(effects("finetuning", "ratio", first=1), 1, analysis),
+        finetuning=judge(effects("finetuning", "ratio", finetuning_group(main, FACT_DRIVEN)), 1, analysis),
         profession=judge(effects("profession", "ratio_at_equal_length"), 1, analysis),
     )
 

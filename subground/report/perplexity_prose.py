@@ -94,8 +94,8 @@ def findings(results: Results, made: Provenance) -> list[str]:
         numbers = (estimate.value, estimate.low or 0, estimate.high or 0)
         # Enough digits to show on which side of no effect, 0 or 1, each number lies.
         digits = 2 if min(abs(number - round(number)) for number in numbers) >= 0.02 else 3
-        bounds = f"{estimate.low:.{digits}f} to {estimate.high:.{digits}f}"
-        return f"{estimate.value:.{digits}f} ({analysis.confidence * 100:g}% interval {bounds})"
+        bounds = f"{estimate.low:z.{digits}f} to {estimate.high:z.{digits}f}"
+        return f"{estimate.value:z.{digits}f} ({analysis.confidence * 100:g}% interval {bounds})"
 
     def ruling(name: str) -> str:
         claim: Claim = getattr(results.claims, name)

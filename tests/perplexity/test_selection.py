@@ -3,9 +3,12 @@ from datetime import date
 import polars as pl
 import pytest
 
+from subground.corpus import ingest, open_store
 from subground.errors import TooLittleData
-from subground.perplexity.selection import require_answers
+from subground.perplexity.selection import require_answers, select_answers
+from subground.perplexity.settings import Selection
 from subground.perplexity.subreddits import question_subreddits
+from subground.store import Runner
 from tests.perplexity.threads import drops, moment
 
 
@@ -113,3 +116,10 @@ def test_the_default_subreddits_are_those_given_less_verdicts_and_mere_training_
     assert question_subreddits(given, (), ("aitah",)) == ["askreddit", "askuk", "explainlikeimfive"]
     with pytest.raises(TooLittleData, match="r/asknyc"):
         question_subreddits(given, ("asknyc",), ())
+
+
+def test_the_real_askreddit_threads_that_pass_are_those_counted_by_another_program(real_data, store):
+    ingest([str(real_data / "dumps" / "askreddit-2016")], store.url)
+    output = Runner(store)(select_answers(open_store(store.url).extract("askreddit"), Selection(), 1000))
+
+    assert output.metrics == {"questions": 294, "answers": pytest.approx(3853, abs=5)}
