@@ -56,5 +56,5 @@ def _id_slices(copies: pl.LazyFrame) -> list[pl.Expr]:
 def _outranked(copies: pl.LazyFrame) -> pl.DataFrame:
     """The `row` of each copy that another outranks."""
     keys = copies.select("row", "subreddit", "id", "precedence").collect(engine="streaming")
-    repeated = keys.filter(pl.col("id").is_duplicated()).sort("precedence", "row", descending=True)
-    return repeated.filter(~pl.struct("subreddit", "id").is_first_distinct()).select("row")
+    suspects = keys.filter(pl.col("id").hash().is_duplicated()).sort("precedence", "row", descending=True)
+    return suspects.filter(~pl.struct("subreddit", "id").is_first_distinct()).select("row")
