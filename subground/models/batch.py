@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Final, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from openai import APIError
 from openai.types import Batch
@@ -21,13 +21,14 @@ from subground.models.faults import Fault, Pace, diagnose, fault_of
 from subground.models.order import Json, Order, Request
 from subground.models.prices import BATCH_SHARE
 from subground.models.tokens import Tokens
+from subground.progress import progress
 from subground.store import fingerprint
 
 T = TypeVar("T")
 
 MOST_REQUESTS = 50_000
 MOST_BYTES = 200_000_000
-_URL: Final = "/v1/chat/completions"
+_URL = "/v1/chat/completions"
 _ENDED = ("completed", "expired", "failed", "cancelled")
 _QUEUE_FULL = "token_limit_exceeded"
 _TRIES = 4
@@ -58,11 +59,11 @@ def call_in_batches(order: Order, requests: Sequence[Request], tickets: str, *, 
     if submit and not batches.open:
         order.check_cap(list(batches.waiting.values()), BATCH_SHARE)
     poll = _FIRST_POLL
-    while batches.open or (submit and batches.waiting):
-        while submit and batches.waiting and batches.submit():
-            pass
-        time.sleep(poll)
-        poll = _FIRST_POLL if batches.collect_ended() else min(poll * 1.5, _LONGEST_POLL)
+    with progress("Waiting for batches: up to 24 hours. You may stop, and run again later to collect them"):
+        while batches.open or (submit and batches.waiting):
+            if not (submit and batches.waiting and batches.submit()):
+                time.sleep(poll)
+                poll = _FIRST_POLL if batches.collect_ended() else min(poll * 1.5, _LONGEST_POLL)
     return list(batches.waiting.values())
 
 
@@ -103,9 +104,20 @@ class _Batches:
             if tried and (batch := self._find(ticket)):  # the server may have made it and lost the reply
                 return batch
             tried = True
-            return client.batches.create(input_file_id=upload.id, endpoint=_URL, completion_window="24h")
+            terms: Json = {"input_file_id": upload.id, "endpoint": _URL, "completion_window": "24h"}
+            try:
+                return client.batches.create(**terms)
+            except APIError as error:
+                if error.code != _QUEUE_FULL:
+                    raise
+                # Some servers refuse at once what OpenAI's accepts and then fails.
+                failed = {"id": "", "object": "batch", "created_at": 0, "status": "failed"}
+                return Batch.model_validate(terms | failed | {"errors": {"data": [error.body]}})
 
-        self._watch(self._persist(create), path, ticket)
+        batch = self._persist(create)
+        self._watch(batch, path, ticket)
+        if batch.status in _ENDED:
+            self._collect(self.open[-1], batch)
         return True
 
     def collect_ended(self) -> bool:

@@ -29,7 +29,7 @@ T = TypeVar("T")
 _YES_OR_NO_TOKENS = 8
 _FRAME_TOKENS = Tokens(input=11, output=1)  # what a server adds around two messages and a reply
 _MOST_FRAME_TOKENS = 64
-_CAN_SKIP_REASONING = re.compile(r"gpt-(5\.\d|[6-9])")
+_LEAST_REASONING = {r"gpt-(5\.\d|[6-9])": "none", r"gpt-5(?!-chat)|o\d": "low"}
 _CHARGES_FOR_CACHE_WRITES = re.compile(r"gpt-(5\.[6-9]|[6-9])")
 
 
@@ -84,7 +84,7 @@ class ChatService:
 
         effort: str | None = chat.reasoning
         if effort == "auto":
-            effort = "none" if _CAN_SKIP_REASONING.match(chat.model) else None
+            effort = next((least for names, least in _LEAST_REASONING.items() if re.match(names, chat.model)), None)
         self.reasons = effort not in (None, "none")
         self.limit = chat.reply_tokens if schema or self.reasons else _YES_OR_NO_TOKENS
         # Servers have sampling defaults of their own, and reasoning models take no temperature.

@@ -56,6 +56,7 @@ class _Calls:
         self.pace = Pace(order.target, order.endpoint)
         self.fresh = 0
         self.retries: list[_Try] = []
+        self.put_off: list[_Try] = []
         self.returns: SimpleQueue[_Return] = SimpleQueue()
         self.flying = 0
         self.at_cap = False
@@ -63,10 +64,12 @@ class _Calls:
 
     @property
     def unsent(self) -> int:
-        return len(self.retries) + len(self.requests) - self.fresh
+        return len(self.retries) + len(self.put_off) + len(self.requests) - self.fresh
 
     def dispatch(self) -> None:
         now, ledger = time.monotonic(), self.order.ledger
+        while self.put_off and self.fresh == len(self.requests):
+            heapq.heappush(self.retries, self.put_off.pop())
         # Requests that wait for another try keep their place, so a broken server is not handed all the others.
         while not self.at_cap and self.flying < int(self.pace.width) and now >= self.pace.resume:
             again = bool(self.retries) and self.retries[0].due <= now
@@ -124,11 +127,15 @@ class _Calls:
             return
         if fault.kind == "lost":
             order.ledger.spent += order.tariff.of(request.likely)
-        tries_left = attempt.faults < order.target.delivery.retries + (fault.kind == "option")
-        if order.try_again(request, fault, tries_left=tries_left):
-            due = time.monotonic() + max(fault.wait, backoff(attempt.faults))
-            heapq.heappush(self.retries, _Try(due, attempt.number, attempt.faults + 1))
+        spare = order.target.delivery.retries + (fault.kind == "option") - attempt.faults
+        # A request that met an outage gets one more try after all the others, so that the outage leaves no hole.
+        others_first = spare == 0 and self.fresh < len(self.requests)
+        again = order.try_again(request, fault, tries_left=spare > 0 or others_first)
+        retry = _Try(time.monotonic() + max(fault.wait, backoff(attempt.faults)), attempt.number, attempt.faults + 1)
+        if again and not others_first:
+            heapq.heappush(self.retries, retry)
         elif fault.kind != "refused" and self.fresh < len(self.requests):
+            self.put_off += [retry] * again
             self.failures_in_silence += 1
             if self.failures_in_silence > _FAILURES_IN_SILENCE + order.target.delivery.connections:
                 raise order.breakdown(fault)

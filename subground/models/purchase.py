@@ -16,6 +16,8 @@ from subground.store.lease import lease
 from subground.store.rows import ROWS, row_keys
 
 _ORDERS = f"{ROWS}/orders"
+# Somebody waits for so few rows, as for one prediction. They go live, and do not queue behind another run's batches.
+_FEW = 8
 
 
 def buy(attempt: Attempt, service: Service, rows: pl.DataFrame, *, kind: str, batch: bool = False) -> pl.DataFrame:
@@ -26,8 +28,7 @@ def buy(attempt: Attempt, service: Service, rows: pl.DataFrame, *, kind: str, ba
     distinct = keyed.unique("key", maintain_order=True)
     values = [pl.DataFrame(schema={"key": pl.Binary, **service.columns})]
     folder = f"{_ORDERS}/{fingerprint(service.recipe)}"
-    # Somebody waits for a lone request, so it goes live, and does not queue behind another run's batches.
-    lone = distinct.height == 1
+    at_once = distinct.height <= _FEW
 
     def missing() -> pl.DataFrame:
         values[:] = [pl.concat([values[0].clear(), cache.load(distinct["key"])], how="diagonal")]
@@ -37,7 +38,7 @@ def buy(attempt: Attempt, service: Service, rows: pl.DataFrame, *, kind: str, ba
         ledger = stack.enter_context(closing(Ledger(attempt, target.delivery.cap)))
         chunks = attempt.store.list(cache.folder)
         wanted = missing()
-        if wanted.height and not lone:  # different jobs may want the same rows
+        if wanted.height and not at_once:  # different jobs may want the same rows
             stack.enter_context(lease(attempt.store, folder, f"its requests to {target.model}"))
             if attempt.store.list(cache.folder) != chunks:
                 wanted = missing()
@@ -46,11 +47,11 @@ def buy(attempt: Attempt, service: Service, rows: pl.DataFrame, *, kind: str, ba
             order = Order(service, cache, ledger, distinct.height, advance)
             try:
                 requests = service.requests(wanted, values[0])
-                _deliver(order, requests, None if lone else f"{folder}/tickets", batch=batch and not lone)
+                _deliver(order, requests, None if at_once else f"{folder}/tickets", batch=batch and not at_once)
             finally:
                 order.save()
             values += order.bought
-            if not lone and not isinstance(attempt.store, Rehearsal):
+            if not at_once and not isinstance(attempt.store, Rehearsal):
                 cache.compact()
     known = pl.concat(values).unique("key", keep="first")
     return keyed.select("key").join(known, on="key", how="left", maintain_order="left").drop("key")

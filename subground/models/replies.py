@@ -21,7 +21,10 @@ REASONS: dict[Outcome, str] = {
 }
 # "No one can say" and "Yes and no" are not answers.
 _YES_OR_NO = re.compile(
-    r"[\W_]*(?:answer[\W_]*)?(yes|no)(?![\W_]*(?:and|or|/)\s*(?:yes|no)\b)(?:_*[^\w\s-]|_*\s*$|\s*\n|\s+-)", re.I
+    r"""[\W_]* (?:answer[\W_]*)? (yes|no)
+    (?! [\W_]* (?:and|or|/) \s* (?:yes|no)\b )
+    (?: _*[^\w\s-] | _*\s*$ | \s*\n | \s+- | \s+(?:because|he|i|it|she|that|the|they|this)\b )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 

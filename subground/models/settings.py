@@ -37,7 +37,7 @@ class Role(Served):
     temperature: float = Field(0.0, ge=0, le=2)
     """Sampling temperature. It is not sent to a model that reasons."""
     reasoning: Literal["auto", "none", "minimal", "low", "medium", "high"] = "auto"
-    """Reasoning effort. `auto` is `none` for OpenAI's models since gpt-5.1, and sends nothing to others."""
+    """Reasoning effort. `auto` is `none` since gpt-5.1, `low` for gpt-5 and the o-series, and unsent for others."""
 
 
 class Embeddings(Served):

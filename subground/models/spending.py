@@ -53,8 +53,8 @@ class Ledger:
         """The error that stops a run which cannot pay `dollars` more for `what`."""
         taken = self.others + self.spent
         return SubgroundError(
-            f"{what} would cost about ${dollars:,.4f}; with ${taken:,.4f} spent or promised, that passes the cap of "
-            f"${self.cap:g}. All replies so far are kept. See `subground estimate`, and run again with "
+            f"{what} would cost about ${dollars:,.4f}; with ${taken:,.4f} spent or promised, that could pass the cap "
+            f"of ${self.cap:g}. All replies so far are kept. See `subground estimate`, and run again with "
             f"--set models.cap={math.ceil(max(self.cap, taken + dollars) * 1.2 + 0.01)} or more."
         )
 

@@ -87,10 +87,21 @@ def test_batches_fit_the_accounts_queue_whether_or_not_its_size_is_set(server, s
     assert len(server.batches) < 20
 
 
+def test_batches_shrink_too_where_a_full_queue_is_refused_on_the_spot(server, store):
+    def before(route, body):
+        if route == "POST batches" and server.files[body["input_file_id"]].count(b"\n") > 12:
+            raise Rejected(400, "The queue is full.", "token_limit_exceeded")
+
+    server.before = before
+    assert [reply.value for reply in verdicts(store, stories(40), batch=True)] == expected(server, stories(40))
+    assert server.asked.total() == 40
+    assert not server.files
+
+
 def test_a_queue_that_stays_full_stops_the_run(server, store):
     server.queue_tokens = 0
     with pytest.raises(SubgroundError, match="token limit exceeded"):
-        verdicts(store, stories(4), batch=True, retries=2)
+        verdicts(store, stories(10), batch=True, retries=2)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +132,7 @@ def test_a_batch_whose_receipt_was_lost_is_not_made_twice(server, store):
             raise Rejected(502, "Bad gateway.")
 
     server.after = after
-    verdicts(store, stories(5), batch=True)
+    verdicts(store, stories(10), batch=True)
     assert statuses(server) == {"completed": 1}
 
 
@@ -136,7 +147,7 @@ def test_a_cancelled_batch_stops_the_run_and_what_it_finished_is_kept(server, st
 def test_a_retired_model_is_named_when_its_batch_fails(server, store):
     del server.models["gpt-4o"]
     with pytest.raises(SubgroundError, match=r"Set models\.judge\.model"):
-        verdicts(store, stories(5), batch=True)
+        verdicts(store, stories(10), batch=True)
 
 
 def test_a_server_without_batches_names_the_setting(server, store):
@@ -145,9 +156,9 @@ def test_a_server_without_batches_names_the_setting(server, store):
 
     server.before = before
     with pytest.raises(SubgroundError, match=r"models\.batch=false"):
-        verdicts(store, stories(5), batch=True)
+        verdicts(store, stories(10), batch=True)
 
 
-def test_a_lone_request_does_not_wait_for_a_batch(server, store):
-    assert verdicts(store, stories(1), batch=True)[0].outcome == "answered"
+def test_the_few_requests_of_one_prediction_do_not_wait_for_a_batch(server, store):
+    assert verdicts(store, stories(6), batch=True)[0].outcome == "answered"
     assert not server.batches

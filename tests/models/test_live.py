@@ -134,6 +134,11 @@ def test_a_request_that_always_fails_is_counted_and_asked_again_next_time(server
     assert server.calls.total() == 19 + 3 + 1
 
 
+def test_an_outage_that_outlasts_the_retries_leaves_no_hole(server, store, quick_retries):
+    server.before = reject(500, "Down.", when=lambda body: server.calls.total() <= 8)
+    assert {reply.outcome for reply in verdicts(store, stories(40), retries=0, connections=2)} == {"answered"}
+
+
 def test_a_content_filter_is_a_refusal(server, store):
     server.before = reject(400, "Filtered.", "content_filter", when=about(1))
     assert [reply.outcome for reply in verdicts(store, stories(3))] == ["answered", "refused", "answered"]

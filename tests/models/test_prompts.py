@@ -38,7 +38,7 @@ def test_the_longest_text_is_cut_first_and_our_own_words_never(tmp_path):
             (text, 1)
             for text in ("Yes", " yes.", "**Yes**", "Answer: YES", "Yes, it is", "Yes\nBecause", "Yes - it is")
         ),
-        *((text, 0) for text in ("No", "no.", '"No"', "No, it asks for")),
+        *((text, 0) for text in ("No", "no.", '"No"', "No, it asks for", "No it is not")),
         *((text, None) for text in ("", "No one can say", "Not sure", "Yesterday", "Yes and no", "Yes/No", "No-one")),
     ],
 )

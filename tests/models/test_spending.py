@@ -11,7 +11,7 @@ from tests.models.asking import Conflicts, attempt_in, judge, stories, verdicts
 
 
 def test_a_stage_that_would_pass_the_default_cap_sends_nothing(server, store):
-    with pytest.raises(SubgroundError, match=r"passes the cap of \$10\..*--set models\.cap=\d+") as stop:
+    with pytest.raises(SubgroundError, match=r"could pass the cap of \$10\..*--set models\.cap=\d+") as stop:
         verdicts(store, stories(100), {"price": (5000, 5000)})
     assert not server.calls
     advised = int(str(stop.value).split("models.cap=")[1].split()[0])
@@ -23,7 +23,7 @@ def test_the_cap_holds_when_replies_are_far_longer_than_expected(server, store, 
     count = server.count
     server.count = lambda text: 500 if text.startswith('{"conflicts"') else count(text)
     server.latency, cap = 0.02, 0.15
-    with pytest.raises(SubgroundError, match="passes the cap"):
+    with pytest.raises(SubgroundError, match="could pass the cap"):
         ask(attempt_in(store, job="job"), judge(cap=cap, batch=batch), stories(100), Conflicts)
     assert cap * 0.9 < server.dollars <= cap
 
@@ -37,7 +37,7 @@ def test_the_cap_covers_all_stages_of_one_run_and_no_other_run(server, any_store
     ask_yes_no(attempt_in(any_store, "run"), judge(), stories(50))
     cap = server.dollars * 1.6
     another_worker = Store(any_store.url)
-    with pytest.raises(SubgroundError, match="passes the cap"):
+    with pytest.raises(SubgroundError, match="could pass the cap"):
         ask_yes_no(attempt_in(another_worker, "run"), judge(cap=cap), stories(100, 50))
     assert server.asked.total() == 50
     ask_yes_no(attempt_in(another_worker, "next run"), judge(cap=cap), stories(100, 50))
