@@ -89,7 +89,8 @@ class BlockLayout:
         if not self.blocks:
             self._index(key_heads, query.shape[1] // key_heads, query.dtype)
         queries = query.reshape(self.tokens * key_heads, -1)
-        keys, values = key.reshape(-1, width), value.reshape(-1, width)
+        # Softmax ignores a shift. Measured from the start token's, the scores that matter are small, and round finely.
+        keys, values = (key - key[0].detach()).reshape(-1, width), value.reshape(-1, width)
         outputs = []
         for block in self.blocks:
             shape = (len(block.padding), -1, width)

@@ -1,5 +1,7 @@
 """Where a model runs, and in which precision."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -49,6 +51,13 @@ def has_onednn(dtype: torch.dtype) -> bool:
     if not (torch.backends.mkldnn.is_available() and features.get("avx2")):
         return False
     return dtype == torch.float32 or bool(features["avx512_bf16"] and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system: glibc and CUDA's allocator keep it, by the gigabyte after a fine-tune."""
+    torch.cuda.empty_cache()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from subground.errors import SubgroundError, TooLittleData
 from subground.lm.checkpoints import Checkpoints, History, restore, save
-from subground.lm.devices import on_out_of_memory, resolve_device, resolve_dtype
+from subground.lm.devices import on_out_of_memory, release_memory, resolve_device, resolve_dtype
 from subground.lm.forward import Forward, Packed
 from subground.lm.gradients import accumulate_in_place
 from subground.lm.loading import Source
@@ -60,9 +60,12 @@ def finetune(
     unseen = examples(source, as_texts(held_out, "held_out"), recipe)
     if not batches:
         raise TooLittleData("There is no text to fine-tune on.")
+    release_memory()
     with on_out_of_memory(f"Out of memory while fine-tuning {model}. Set lora_rank (16, say), or use a smaller model."):
         exact, report = _train(source, batches, unseen, recipe, resolve_device(device), dtype, checkpoints)
     _write(source, recipe, exact, folder)
+    del exact
+    release_memory()
     return report
 
 

@@ -49,7 +49,7 @@ def to_bfloat16(model: Any) -> None:
         multiplies = isinstance(module, nn.Linear | Conv1D | nn.Embedding) and not isinstance(module, _Float32Head)
         for weight in module.parameters(recurse=False):
             if weight.ndim < (2 if multiplies else 3):
-                weight.data = weight.data.float()
+                weight.data = weight.data.to(torch.float32, copy=True)  # A copy lets go of the mapped file.
             elif weight.dtype != torch.bfloat16:
                 weight.data = rounder.round(weight.data, weight.new_empty(weight.shape, dtype=torch.bfloat16))
     model.get_input_embeddings().register_forward_hook(lambda _module, _tokens, vectors: vectors.float())
