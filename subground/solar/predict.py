@@ -147,7 +147,7 @@ def _identify(store: Store, redditors: pl.DataFrame, name: str) -> tuple[str, st
         return pseudonym, labels[pseudonym]
     raise SubgroundError(
         f"{name!r} is not among the {len(labels)} redditors of the latest SolAr study. Give a username, a pseudonym or "
-        f"a label from 'Redditor 1' to 'Redditor {len(labels)}', or study more people with `subground solar --redditors N`."
+        f"a label from 'Redditor 1' to 'Redditor {len(labels)}', or run `subground solar` with more --redditors."
     )
 
 

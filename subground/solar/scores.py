@@ -26,7 +26,7 @@ def macro_f1(counts: Floats) -> Floats:
 
 
 class Scoring:
-    """Scores predictions for `items` (redditor, post_id, label). Predictions are (items, columns), a column a method."""
+    """Scores predictions for `items` (redditor, post_id, label). They are (items, columns), a column a method."""
 
     def __init__(self, items: pl.DataFrame, resamples: int) -> None:
         self.labels = items["label"].to_numpy()[:, None]

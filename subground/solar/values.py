@@ -85,7 +85,7 @@ def conflicts_of(attempt: Attempt, stories: pl.DataFrame, by: Chat | Embedder) -
     return conflicts.select(CONFLICTS.names())
 
 
-@stage("solar.conflicts", version=1, reads=[_CONFLICTS_PROMPT, CATALOGUE])
+@stage("solar.conflicts", version=2, reads=[_CONFLICTS_PROMPT, CATALOGUE])
 def find_conflicts(attempt: Attempt, stories: File, by: Chat | Embedder) -> None:
     """Write `conflicts`, for every situation. They come from the story alone."""
     conflicts = conflicts_of(attempt, attempt.store.table(stories), by).sort("post_id", "rank")
@@ -119,7 +119,7 @@ def _asked_trade_offs(
     return trade_offs, values.filter(pl.col("value") != "").unique()
 
 
-@stage("solar.trade_offs", version=1, reads=[_TRADE_OFFS_PROMPT, CATALOGUE])
+@stage("solar.trade_offs", version=2, reads=[_TRADE_OFFS_PROMPT, CATALOGUE])
 def find_trade_offs(attempt: Attempt, history: File, stories: File, conflicts: File, by: Chat | Embedder) -> None:
     """Write `trade_offs` and `comment_values`, for the training comments, and offer the former for labelling."""
     table = attempt.store.table

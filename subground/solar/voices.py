@@ -1,14 +1,14 @@
-"""The sentences of a story that are likeliest to state a value, and whose side each one tells."""
+"""The closing sentences of a story, where it says who thinks what, and whose side each one tells."""
 
 import polars as pl
 
-_SENTENCES = 10
+_SENTENCES = 6
 _SENTENCE = r"[^.!?;\n]+"
 _TURN = r"(?i),\s+(but|while|whereas|yet)\s+"
 _ASKING = r"(?i)\b(aitah?|wibtah?|am i (the|an) a\w+|would i be (the|an) a\w+)\b\W*((for|if|because)\b)?"
-_STANCE = (
-    r"(?i)\b(sa(y|ys|id|ying)|t(old|ell|ells)|th(ink|inks|ought)|fe(el|els|lt)|believe[sd]?|insist\w*|argue[sd]?|"
-    r"claim\w*|accus\w+|call(s|ed|ing) me|because|should\w*|refus\w+|want\w*|deserve\w*|matter\w*|view|point)\b"
+_DOUBT = (
+    r"(?i)\b(I (do )?(know|reali[sz]e|understand|admit|get (that|why|it)|worry|wonder|suppose)|"
+    r"feel (bad|guilty|terrible|awful)|maybe|on the other hand|then again|part of me|granted|to be fair)\b"
 )
 _POSTER = r"\b(I|[Ww]e|(?i:(to|for) me|my (own )?(view|opinion|point|side|position|feeling|reason\w*)))\b"
 _OTHER = r"\b(?i:he|she|they|everyone|according to)\b|^(?i:\w+,? )?(?i:my|our|his|her|their) |^[A-Z]\w+ \w+(s|ed|id)\b"
@@ -21,23 +21,21 @@ def deed(title: pl.Expr) -> pl.Expr:
 
 
 def voices(stories: pl.DataFrame) -> pl.DataFrame:
-    """`row` (of `stories`), `text`, and `by_poster`.
+    """From `row` and `story`: `row`, `text`, `by_poster`, and how many sentences `from_end` it is.
 
-    A sentence tells the side of whoever it names first, or else goes on with the side of the one before. Those that
-    take a stand come first, then those nearest the end, where a story usually says who thinks what.
+    A sentence tells the side of whoever it names first, or else goes on with the side of the one before. A poster's
+    doubt tells the other side, and so does the last sentence, which gives their reason for asking.
     """
-    text = pl.col("text")
+    text, from_end = pl.col("text"), pl.col("from_end")
     poster, other = text.str.find(_POSTER), text.str.find(_OTHER)
-    by_poster = pl.coalesce(
-        poster <= other, pl.when(poster.is_not_null()).then(True), other.is_null().replace(True, None)
-    )
+    named = pl.when(poster.is_not_null()).then((poster <= other).fill_null(True)).when(other.is_not_null()).then(False)
     return (
-        stories.select(text=pl.col("story").str.replace_all(_TURN, ". ").str.extract_all(_SENTENCE))
-        .with_row_index("row")
+        stories.select("row", text=pl.col("story").str.replace_all(_TURN, ". ").str.extract_all(_SENTENCE))
         .explode("text")
         .with_columns(text.str.strip_chars(' \t"“”*'))
         .filter(text.str.count_matches(r"\w+") >= 4, ~text.str.contains(_ASKING))
-        .with_columns(by_poster=by_poster.forward_fill().over("row").fill_null(True))
-        .sort("row", text.str.contains(_STANCE), maintain_order=True)
-        .filter(pl.int_range(pl.len(), 0, -1).over("row") <= _SENTENCES)
+        .with_columns(named=named, from_end=pl.int_range(pl.len() - 1, -1, -1).over("row"))
+        .with_columns(pl.col("named").forward_fill().over("row").fill_null(True))
+        .filter(from_end < _SENTENCES)
+        .select("row", "text", "from_end", by_poster=pl.col("named") & ~text.str.contains(_DOUBT) & (from_end > 0))
     )
