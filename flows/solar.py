@@ -7,12 +7,12 @@ from subground.models.settings import ChatRole, Embedder
 from subground.models.sheets import stored_labels
 from subground.report.chapter import Study
 from subground.report.solar import write_chapter
+from subground.report.solar_datasets import released
 from subground.report.solar_evidence import Evidence
 from subground.settings import Settings
 from subground.solar.abstraction import AbstractFiles, abstract, cluster_values, embed_values, name_clusters
 from subground.solar.baselines import BASELINES, baseline_job, baseline_models
 from subground.solar.calibrated import calibrate, fit_controls
-from subground.solar.datasets import release, released
 from subground.solar.evaluation import evaluate, tune
 from subground.solar.ground import GroundFiles
 from subground.solar.history import divide
@@ -20,6 +20,7 @@ from subground.solar.judge import judge
 from subground.solar.methods import CALIBRATED, FITTED, judged_for, possible
 from subground.solar.predictor import Predictor
 from subground.solar.preferences import analyse
+from subground.solar.release import release
 from subground.solar.retrieval import find_examples
 from subground.solar.schwartz import map_to_schwartz
 from subground.solar.situations import select_verdicts

@@ -136,7 +136,7 @@ def find_trade_offs(attempt: Attempt, history: File, stories: File, conflicts: F
 
     # In alphabetical order, the two values tell a labeller nothing of the model's choice.
     sheet = (
-        trade_offs.join(comments, on=ITEM)
+        trade_offs.join(comments.filter(pl.col("comment") != ""), on=ITEM)
         .with_columns(first=pl.min_horizontal(SIDES), second=pl.max_horizontal(SIDES))
         .with_columns(item=pl.concat_str("comment_id", "first", "second", separator=" / "))
         .sort("item", "poster_wins")

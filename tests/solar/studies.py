@@ -20,7 +20,7 @@ def study(folder, simulation, *overrides, rows_of=None):
     """Run the study in a new store. `rows_of` lends it another run's row cache, and none of its stages."""
     if rows_of:
         shutil.copytree(rows_of.store.full("rows"), folder / "store" / "rows")
-    return Finished(folder, simulation.posts, simulation.comments, "solar.resamples=400", *overrides)
+    return Finished(folder, simulation.posts, simulation.comments, "solar.resamples=500", *overrides)
 
 
 def chapter(finished):

@@ -99,7 +99,7 @@ def test_prompts_show_what_their_method_says(chatted):
 
 
 def test_renaming_the_clusters_asks_the_judge_nothing(server, records, chatted, tmp_path):
-    renamed = (*SMALL, "models.names.model=gpt-4o")
+    renamed = (*SMALL, "models.names.model=gpt-4o", "solar.methods=calibrated")
     _, asked = asked_during(server, lambda: study(tmp_path, records, *renamed, rows_of=chatted[0]))
     assert asked
     assert all("grouped together" in prompt for prompt in asked)

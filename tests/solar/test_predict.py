@@ -19,7 +19,7 @@ def copied(keyless, tmp_path):
 
 
 def run_study(store, *overrides):
-    settings = load_settings(overrides=["solar.resamples=400", "solar.redditors=4", *overrides])
+    settings = load_settings(overrides=["solar.resamples=500", "solar.redditors=4", *overrides])
     solar_study(Runner(store), subground.open_store(store.url), settings)
 
 

@@ -23,7 +23,7 @@ from tests.solar.studies import chapter, study
 
 def again(finished, *overrides):
     run = Runner(finished.store)
-    settings = load_settings(overrides=["solar.resamples=400", "solar.redditors=4", *overrides])
+    settings = load_settings(overrides=["solar.resamples=500", "solar.redditors=4", *overrides])
     return run, solar_study(run, finished.corpus, settings)
 
 
@@ -75,7 +75,7 @@ def test_a_second_run_is_cached_and_loads_no_heavy_library(keyless):
         "import sys; from subground import open_store; from subground.flows.solar import solar_study;"
         "from subground.settings import load_settings; from subground.store import Runner;"
         "corpus = open_store(sys.argv[1]); run = Runner(corpus.store);"
-        "solar_study(run, corpus, load_settings(overrides=['solar.resamples=400', 'solar.redditors=4']));"
+        "solar_study(run, corpus, load_settings(overrides=['solar.resamples=500', 'solar.redditors=4']));"
         "print({ran.cached for ran in run.history}, {'torch', 'umap', 'sklearn', 'matplotlib'} & set(sys.modules))"
     )
     printed = subprocess.run(
@@ -110,7 +110,7 @@ def test_a_baseline_runs_when_it_is_named(keyless):
 
 def test_twenty_verdicts_a_person_are_called_too_thin(real_data, store):
     ingest(real_data / "dumps" / "aita-2025", store)
-    found = solar_study(Runner(store), Corpus(store), load_settings(overrides=["solar.resamples=200"]))
+    found = solar_study(Runner(store), Corpus(store), load_settings(overrides=["solar.resamples=500"]))
     written = Chapter.model_validate(store.json(found.chapter["chapter"]))
     assert "too thin for a conclusion" in written.findings[0]
     assert "too thin for a conclusion" in written.cautions[0]

@@ -1,23 +1,11 @@
-"""The tables that the study releases. A post's id is the only column that leads back to Reddit."""
-
-import polars as pl
+"""The tables that the SolAr study releases. A post's id is the only column that leads back to Reddit."""
 
 from subground.report.chapter import Dataset
-from subground.store import Attempt, File, Output, stage
+from subground.store import Output
 
 _REDDITOR = "The redditor's pseudonym."
 _INTERVAL = {"low": "Lower end of the 95% bootstrap interval.", "high": "Its upper end."}
 _RULE = "plain: acceptable from a probability of 0.5. tuned: from the threshold tuned on validation data."
-
-
-@stage("solar.release", version=1)
-def release(attempt: Attempt, pair_wins: File, names: File, redditors: File) -> None:
-    """Write `redditors` with the `label` that the report calls them by, and `win_rates` with the values' names."""
-    people = attempt.store.table(redditors).with_columns(label=pl.format("Redditor {}", pl.int_range(1, pl.len() + 1)))
-    attempt.table("redditors", people, preview=["label", "verdicts", "acceptable_share"])
-    cluster, name = attempt.store.table(names).select("cluster", "name")
-    named = attempt.store.table(pair_wins).with_columns(pl.col("value", "rival").replace_strict(cluster, name))
-    attempt.table("win_rates", named.cast({"value": pl.String, "rival": pl.String}))
 
 
 def released(scored: Output, tables: Output) -> dict[str, Dataset]:
