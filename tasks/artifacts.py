@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any, Self
 from uuid import UUID
 
@@ -35,6 +36,7 @@ class Dashboard:
         self.flow_run = flow_run.id
         self.client = get_client(sync_client=True)
         self.publisher = ThreadPoolExecutor(1)
+        self.context = copy_context()  # it names the server; on a thread without it, Prefect would start another
 
     def __enter__(self) -> Self:
         return self
@@ -124,7 +126,7 @@ class Dashboard:
             except Exception as error:
                 logging.getLogger("prefect.subground").warning("The dashboard misses part of this run: %r", error)
 
-        self.publisher.submit(attempt)
+        self.publisher.submit(self.context.run, attempt)
 
 
 def _shown(value: object) -> str:

@@ -51,11 +51,11 @@ def test_the_history_is_complete_in_a_server_opened_later(demo, server):
     assert {names[edge["id"]] for edge in report["task_inputs"]["wait_for"]} == {"perplexity.chapter", "solar.chapter"}
 
 
-def test_a_second_run_is_all_cached_and_loads_no_model(demo, server):
-    run = subground("demo", "--store", demo.store, "--json", environment=server | {"PYTHONPROFILEIMPORTTIME": "1"})
+def test_a_second_run_is_all_cached_and_loads_no_model(demo):
+    run = subground("demo", "--store", demo.store, "--json", environment={"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "prefect" in loaded
-    assert not loaded & {"torch", "transformers", "sklearn", "matplotlib", "openai"}
+    assert not loaded & {"torch", "transformers", "sklearn", "matplotlib", "openai", "prefect.server.api.server"}
     again = json.loads(run.stdout)
     assert (rebuilt(again), again["model_calls"], len(again["stages"])) == (set(), 0, len(demo.result["stages"]))
     assert (again["outputs"], again["metrics"]) == (demo.result["outputs"], demo.result["metrics"])

@@ -50,7 +50,7 @@ def test_the_sample_is_never_mixed_with_real_data(tmp_path):
 
 
 def test_a_store_that_feeds_no_study_says_why(server, store):
-    assert "subground ingest" in refusal("solar", "--store", store.url, environment=server)
+    assert "Ingest r/AmItheAsshole" in refusal("solar", "--store", store.url, environment=server)
 
 
 def test_a_cut_dump_fails_by_name_and_the_others_land(server, tmp_path):
