@@ -34,8 +34,8 @@ class Solar(Section):
     """The methods to evaluate. The fine-tuned baselines are GPU work, and run only when named."""
     shots: int = Field(5, ge=1, le=50)
     """Past verdicts shown to the judge for each prediction."""
-    resamples: int = Field(2000, ge=500, le=20_000)
-    """Resamples behind each interval and each test. With under 500, no corrected p could fall below 0.05."""
+    resamples: int = Field(2000, ge=200, le=20_000)
+    """Resamples behind each interval and each test. With under 500, a corrected p may be unable to reach 0.05."""
     selection: Selection = Selection()
     """Which verdicts are studied, and how they are split."""
     clustering: Clustering = Clustering()
