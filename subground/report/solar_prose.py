@@ -25,7 +25,8 @@ def _p(p: float) -> str:
 
 def _gain(results: Results, row: dict[str, Any]) -> str:
     clear = row["p_holm"] < _SIGNIFICANT and not results.thin
-    return f"{_estimate(row, 'gain', '+')} points, {'a clear' if clear else 'no clear'} difference (Holm's {_p(row['p_holm'])})"
+    ruling = f"{'a clear' if clear else 'no clear'} difference (Holm's {_p(row['p_holm'])})"
+    return f"{_estimate(row, 'gain', '+')} points, {ruling}"
 
 
 def _headline(results: Results) -> str:
