@@ -16,6 +16,8 @@ from subground.models.rehearsal import Rehearsal
 from subground.perplexity.fact_driven import label_questions
 from subground.settings import Settings, changed
 from subground.solar.judge import judge
+from subground.solar.schwartz import map_to_schwartz
+from subground.solar.values import find_conflicts
 from subground.store import Job, Runner, Stage
 from subground.store.stage import Settled
 
@@ -97,6 +99,12 @@ def estimate_run(corpus: Corpus, settings: Settings) -> Estimate:
                     notes.append(f"The {name} study would be skipped. {reason}")
                 stages += run.costs
     dollars, cap = sum(stage.dollars for stage in stages), settings.models.cap
+    cost = {stage.stage: stage.dollars for stage in stages}
+    if find_conflicts.name in cost and map_to_schwartz.name in cost:
+        notes.append(
+            f"The ${cost[map_to_schwartz.name]:,.2f} for {map_to_schwartz.name} is the least certain part: it takes a "
+            "request for each distinct value that the model names, and costs less if the model often repeats itself."
+        )
     if dollars > cap:
         notes.append(f"That passes the cap of ${cap:g}, so the run would stop on the way. Raise models.cap.")
     return Estimate(stages=stages, dollars=dollars, cap=cap, notes=notes)

@@ -1,9 +1,14 @@
+import re
+
 import pytest
 
 from subground.errors import SubgroundError
 from subground.models.doctor import check_roles
+from subground.models.endpoints import find_endpoint
 from subground.models.settings import PROFILES, Models
+from subground.settings import load_settings, read_config
 from subground.store import fingerprint
+from tests.conftest import ROOT
 from tests.models.asking import conflicts, judge, stories, verdicts
 from tests.models.imitation import Imitation
 
@@ -96,6 +101,16 @@ def test_a_slip_in_the_config_file_is_named_without_quoting_it(server, store, co
         verdicts(store, stories(2))
     assert "sk-secret" not in str(stop.value)
     assert not server.calls
+
+
+def test_each_example_in_the_manual_defines_an_endpoint_that_a_role_uses(configure, tmp_path):
+    kinds = []
+    for example in re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "models.md").read_text(), re.DOTALL):
+        configure(example)
+        models = load_settings("paper", read_config(tmp_path / "config.toml")).models
+        used = [find_endpoint(role.endpoint) for role in (models.filter, models.values, models.judge)]
+        kinds += [endpoint.kind for endpoint in used if f'"{endpoint.url}"' in example]
+    assert kinds == ["azure", "vllm", "llamacpp", "ollama"]
 
 
 def test_doctor_reports_on_each_role(server, monkeypatch):
