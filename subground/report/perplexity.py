@@ -22,7 +22,7 @@ _TERMS = (
 _CONTRASTS = ("ratio", "ratio_at_equal_length", "difference")
 
 
-@stage("perplexity.chapter", version=1)
+@stage("perplexity.chapter", version=2)
 def write_chapter(
     attempt: Attempt, analysed: dict[str, File], questions: File, sheets: list[File], made: Provenance
 ) -> None:
@@ -35,7 +35,7 @@ def write_chapter(
 
     writer = ChapterWriter(attempt, "Does a language model find well-rated answers less surprising?")
     points = store.table(analysed["points"])
-    _main_result(writer, results, points, made)
+    _main_result(writer, results, points)
     _breakdowns(writer, results, points)
     _models(writer, results, made)
     _examples(writer, store.table(analysed["examples"]))
@@ -51,7 +51,7 @@ def write_chapter(
     writer.close()
 
 
-def _main_result(writer: ChapterWriter, results: Results, points: pl.DataFrame, made: Provenance) -> None:
+def _main_result(writer: ChapterWriter, results: Results, points: pl.DataFrame) -> None:
     own = points.filter(finetuned=results.main.finetuned)
     facts, everything = (results.estimates["questions"][group] for group in (FACT_DRIVEN, ALL))
     shown = "all" if own.height == everything["perplexity"].answers else "an evenly spaced sample of"
@@ -68,7 +68,7 @@ def _main_result(writer: ChapterWriter, results: Results, points: pl.DataFrame, 
         "The paper's four claims",
         "The paper reads all four off its plots and gives no effect sizes, so it has no figure to compare. "
         f"A claim holds if rho is below 0, or the ratio below 1. {_TERMS}",
-        tables.claims(results, made.settings.analysis.min_questions),
+        tables.claims(results),
     )
 
     writer.heading("Does the correlation survive?")
@@ -130,9 +130,11 @@ def _models(writer: ChapterWriter, results: Results, made: Provenance) -> None:
     writer.table(
         "models",
         "Models and contexts side by side",
-        f"Compare models by bits per byte: perplexity depends on the tokenizer. {_TERMS}",
-        tables.readings(results),
+        "Compare models by bits per byte: perplexity, here the geometric mean, depends on the tokenizer.",
+        tables.readings(results, ("bits_per_byte", "perplexity")),
     )
+    by_model = tables.readings(results, (HEADLINE, "pooled"))
+    writer.table("model_correlations", "The correlation under each model and context", _TERMS, by_model)
     if not (tuning := made.tuning):
         return
     writer.table(

@@ -43,7 +43,7 @@ def by_category(points: pl.DataFrame) -> "Figure":
     """The paper's Figure 2: a row for the plain and for the fine-tuned model, and a column for each category."""
     categories = [name for name in (*CATEGORIES, OTHER_CATEGORY) if name in points["category"]]
     variants = points["finetuned"].unique().sort().to_list()
-    figure = new_figure(width=max(6.0, 2.9 * len(categories)), height=1.2 + 2.3 * len(variants))
+    figure = new_figure(width=max(7.5, 2.9 * len(categories)), height=1.2 + 2.3 * len(variants))
     grid = figure.subplots(len(variants), len(categories), sharex=True, sharey=True, squeeze=False)
     for (row, finetuned), (column, category) in product(enumerate(variants), enumerate(categories)):
         axes, panel = grid[row, column], points.filter(finetuned=finetuned, category=category)

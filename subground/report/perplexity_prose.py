@@ -66,8 +66,8 @@ CLAIMS = {
 }
 
 
-def standing(name: str, claim: Claim, min_questions: int) -> str:
-    """Why a claim has its verdict."""
+def _basis(name: str, claim: Claim, min_questions: int) -> str:
+    """Why a claim has its verdict, where its interval does not show that."""
     wording = CLAIMS[name]
     if not claim.comparisons:
         return wording.without_any
@@ -76,8 +76,7 @@ def standing(name: str, claim: Claim, min_questions: int) -> str:
             return "too little variation for an estimate"
         return wording.too_few.format(f"{min_questions} fact-driven questions")
     if not wording.comparisons:
-        sides = {"supported": "lies on the claim's side", "contradicted": "lies on the other side"}
-        return f"the interval {sides.get(claim.verdict, 'includes no effect')}"
+        return ""
     return (
         f"{claim.judged} of {claim.comparisons} {wording.comparisons} can be judged, {claim.supporting} in support; "
         f"least favourable: {claim.weakest}"
@@ -99,10 +98,10 @@ def findings(results: Results, made: Provenance) -> list[str]:
 
     def ruling(name: str) -> str:
         claim: Claim = getattr(results.claims, name)
-        basis = standing(name, claim, analysis.min_questions)
+        basis = _basis(name, claim, analysis.min_questions)
         if claim.judged and CLAIMS[name].comparisons:
             basis += f", with a {CLAIMS[name].measure} of {figure(claim.effect)}"
-        because = f"; {basis}" if claim.verdict == "no verdict" or CLAIMS[name].comparisons else ""
+        because = f"; {basis}" if basis else ""
         return f"The paper's claim that {CLAIMS[name].text}: {claim.verdict}{because}."
 
     sentences = [
@@ -143,8 +142,8 @@ def cautions(results: Results, made: Provenance, questions: pl.DataFrame, *, che
         )
     if not checked:
         found.append(
-            "The fact filter is unchecked: nobody's labels have been compared with it. `subground sheet questions "
-            "FILE.csv` writes a sample to label. The paper's own filter agreed with a person about half the time."
+            "The fact filter is unchecked: nobody's labels have been compared with it. The command "
+            "'subground sheet questions FILE.csv' writes a sample to label. The paper's own filter agreed with a person about half the time."
         )
     if unanswered := questions["fact_driven"].null_count():
         found.append(f"The fact filter gave no answer for {unanswered:,} questions. They count as neither kind.")

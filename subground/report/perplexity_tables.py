@@ -7,7 +7,7 @@ import polars as pl
 from subground.corpus.subreddits import CATEGORIES
 from subground.perplexity.analysis import ALL, FACT_DRIVEN, HEADLINE, Groups, Results, reading_group
 from subground.perplexity.bootstrap import Estimate
-from subground.report.perplexity_prose import CLAIMS, standing
+from subground.report.perplexity_prose import CLAIMS
 
 # The paper's Table 2: fact-driven questions, their answers, and the percentage of questions that were fact-driven.
 _PAPER = {
@@ -41,12 +41,12 @@ _QUOTED_CHARACTERS = 400
 Cells = dict[str, object]
 
 
-def claims(results: Results, min_questions: int) -> pl.DataFrame:
+def claims(results: Results) -> pl.DataFrame:
     return _frame(
         [
             {"Claim": CLAIMS[name].text.capitalize(), "Verdict": claim.verdict, "Measure": CLAIMS[name].measure}
             | _cells("Effect", claim.effect, 3)
-            | {"Questions": claim.effect.questions or None, "Basis": standing(name, claim, min_questions)}
+            | {"Questions": claim.effect.questions or None}
             for name, claim in results.claims
         ]
     )
@@ -77,8 +77,7 @@ def groups(header: str, rows: Groups, measures: tuple[str, ...] = (HEADLINE, "po
     return _frame([{header: name} | _measures(row, measures) for name, row in rows.items()])
 
 
-def readings(results: Results) -> pl.DataFrame:
-    measures = ("bits_per_byte", "perplexity", HEADLINE, "pooled")
+def readings(results: Results, measures: tuple[str, ...]) -> pl.DataFrame:
     return _frame(
         [
             {"Model": reading.model, "Fine-tuned": "yes" if reading.finetuned else "no", "Context": reading.context}
