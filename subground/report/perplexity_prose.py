@@ -143,7 +143,8 @@ def cautions(results: Results, made: Provenance, questions: pl.DataFrame, *, che
     if not checked:
         found.append(
             "The fact filter is unchecked: nobody's labels have been compared with it. The command "
-            "'subground sheet questions FILE.csv' writes a sample to label. The paper's own filter agreed with a person about half the time."
+            "'subground sheet questions FILE.csv' writes a sample to label. "
+            "The paper's own filter agreed with a person about half the time."
         )
     if unanswered := questions["fact_driven"].null_count():
         found.append(f"The fact filter gave no answer for {unanswered:,} questions. They count as neither kind.")
