@@ -52,7 +52,8 @@ def held_out_loss(model: str, texts: Sequence[str], device: str) -> float:
 
 class _InOrder(Trainer):
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        return SequentialSampler(self.train_dataset)
+        rows: Any = self.train_dataset
+        return SequentialSampler(rows)
 
 
 def train_with_trainer(model: str, texts: Sequence[str], recipe: Recipe, folder: Path, device: str) -> None:
@@ -64,7 +65,7 @@ def train_with_trainer(model: str, texts: Sequence[str], recipe: Recipe, folder:
     trainer = _InOrder(
         model=source.load(torch.float32),
         args=TrainingArguments(
-            folder,
+            str(folder),
             per_device_train_batch_size=recipe.batch_size,
             learning_rate=recipe.learning_rate,
             num_train_epochs=1,

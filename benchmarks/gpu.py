@@ -7,16 +7,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from transformers import LlamaConfig
+from transformers import AutoConfig
 
 from benchmarks.finetuning import compare
 from benchmarks.random_models import write_random_model
 from benchmarks.scoring import timed
+from benchmarks.scoring_accuracy import unbatched
 from benchmarks.scoring_inputs import synthetic, synthetic_threads
 from benchmarks.table import Row, main
 from subground.lm.attention import FlashLayout
@@ -36,7 +35,7 @@ def measure(quick: bool = False) -> list[Row]:
     if device.type != "cuda" and not quick:
         raise SystemExit("There is no CUDA device here. With --quick, a tiny shape runs on any device.")
     with TemporaryDirectory() as folder:
-        config = LlamaConfig(**(TINY if quick else SHEARED_LLAMA), max_position_embeddings=4096)
+        config = AutoConfig.for_model("llama", **(TINY if quick else SHEARED_LLAMA), max_position_embeddings=4096)
         write_random_model(Path(folder), config, torch.bfloat16, vocabulary=320 if quick else 32_000)
         rows = _scoring(folder, device, threads=2 if quick else 100)
         texts = synthetic(36 if quick else 1500, 30, seed=3)
@@ -51,13 +50,14 @@ def _scoring(folder: str, device: torch.device, threads: int) -> list[Row]:
     _check(
         device.type != "cuda" or getattr(fast.forward, "layout", None) is FlashLayout, "the flash kernel was refused"
     )
-    model, rows = source.load(torch.float32).to(device), []
+    rows = []
+    # The peer is wholly in bfloat16, as transformers loads it, so it asks for no autocast.
     peer = Padded(source.load(torch.bfloat16).to(device), torch.float32, source.window)
     for task, words in (("alone", 0), ("after titles", 14), ("after long posts", 400)):
         pairs = synthetic_threads(threads, 20 if threads > 2 else 4, words, 30)
         answers, questions = pairs["answer"].to_list(), [f"{text}\n" if words else "" for text in pairs["question"]]
         some = slice(None, None, max(1, len(answers) // 100))
-        expected = _unbatched(model, source, answers[some], questions[some])
+        expected = unbatched(source, answers[some], questions[some], device)
         worst = np.abs(np.log(exact.perplexity(answers[some], questions[some])) - expected).max()
         mean = np.abs(np.log(fast.perplexity(answers, questions))[some] - expected).mean()
         _check(worst < 1e-3, f"in float32, an answer {task} is off by {worst:.2g}")
@@ -73,17 +73,6 @@ def _scoring(folder: str, device: torch.device, threads: int) -> list[Row]:
 def _check(passed: bool, failure: str) -> None:
     if not passed:
         raise SystemExit(f"Check failed: {failure}.")
-
-
-@torch.no_grad()
-def _unbatched(model: Any, source: Source, answers: Sequence[str], questions: Sequence[str]) -> NDArray[np.float64]:
-    losses = []
-    for answer, question in zip(source.encode(answers), source.encode(questions), strict=True):
-        tokens = torch.tensor([[source.start_token, *question, *answer]], device=model.device)
-        labels = tokens.clone()
-        labels[:, : -len(answer)] = -100
-        losses.append(model(tokens, labels=labels, use_cache=False).loss.item())
-    return np.array(losses)
 
 
 @torch.inference_mode()

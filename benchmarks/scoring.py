@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM
 
 from benchmarks.scoring_inputs import MODEL, ORIGIN, long_threads, titled_threads
 from benchmarks.table import Row, main
+from subground.lm.devices import has_onednn
 from subground.lm.fusion import PackedLinear
 from subground.lm.scorer import Scorer
 
@@ -29,8 +30,10 @@ def measure(quick: bool = False) -> list[Row]:
     ):
         task = f"Score {len(answers)} {ORIGIN} answers {task}"
         seconds, scores = min((timed(partial(scorer.score, answers, questions)) for _ in range(2)), key=lambda r: r[0])
-        floor = product_floor(scorer, answers, questions)
-        note = f"{scorer.dtype}; the matrix products alone take {floor:.2f} s, {floor / seconds:.0%} of this"
+        note = str(scorer.dtype)
+        if has_onednn(getattr(torch, scorer.dtype)):
+            floor = product_floor(scorer, answers, questions)
+            note += f"; the matrix products alone take {floor:.2f} s, {floor / seconds:.0%} of this"
         rows.append(Row(task, "subground", seconds, note))
         runs = {}
         for size in batch_sizes[:1] if quick else batch_sizes:
@@ -60,7 +63,7 @@ def product_floor(scorer: Scorer, answers: Sequence[str], questions: Sequence[st
     read = sum(scored) - len(scored) + sum(len(tokens) + 2 for tokens in scorer.source.encode(list(set(questions))))
     weight = torch.randn(max(layers[:-1], key=torch.Size.numel)).to(getattr(torch, scorer.dtype))
     product = partial(PackedLinear(weight, None), torch.randn(1024, weight.shape[1]).to(weight.dtype))
-    best = min(timed(product)[0] for _ in range(30))
+    best = min(timed(product)[0] for _ in range(100))
     return float((read * sum(body) + sum(scored) * head) * best / (1024 * weight.numel()))
 
 

@@ -98,7 +98,7 @@ def _train(
         accumulate_in_place(forward.model)
     budget = _TOKENS_AT_ONCE[device.type]
 
-    run = _digest(optimiser, recipe, dtype, batches, unseen)
+    run = _digest(forward.model, recipe, dtype, batches, unseen)
     history = restore(checkpoints, optimiser.state, run) if checkpoints else None
     if history:
         optimiser.refresh()
@@ -149,9 +149,9 @@ def _scored(windows: list[Window]) -> int:
     return sum(len(window.scored) for window in windows)
 
 
-def _digest(optimiser: Optimiser, recipe: Recipe, dtype: str, batches: list[list[Window]], unseen: list[Window]) -> str:
+def _digest(model: Any, recipe: Recipe, dtype: str, batches: list[list[Window]], unseen: list[Window]) -> str:
     """The model goes in by a sample of its weights, since its folder may lie elsewhere on the next worker."""
-    weights = [weight.flatten()[:64].tolist() for weight in optimiser.weights.values()]
+    weights = [weight.flatten()[:64].tolist() for weight in model.parameters()]
     shape = recipe.model_dump(exclude={"checkpoint_seconds", "dtype"})
     return hashlib.sha256(repr((weights, shape, dtype, batches, unseen)).encode()).hexdigest()
 

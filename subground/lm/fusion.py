@@ -95,7 +95,7 @@ class _Attention(nn.Module):
             PackedLinear(layer.weight, layer.bias) for layer in (attention.v_proj, attention.o_proj)
         )
 
-    def _paired(self, rows: Tensor) -> Tensor:
+    def _paired(self, rows: Tensor) -> Any:
         return rows.detach().unflatten(0, (-1, 2, self.width // 2)).transpose(1, 2).flatten(0, 2)
 
     def forward(

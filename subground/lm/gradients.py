@@ -23,24 +23,24 @@ def accumulate_in_place(model: Any) -> None:
 
 
 def _linear(weight: Tensor, bias: Tensor | None, transposed: bool, states: Tensor) -> Tensor:
-    rows = states.flatten(0, -2).to(weight.dtype)
-    output: Tensor = _Product.apply(rows, weight, transposed).unflatten(0, states.shape[:-1])
+    output: Tensor = _Product.apply(states, weight, transposed)
     return output if bias is None else output + bias.to(output.dtype)
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, weight: Tensor, transposed: bool) -> Tensor:
-        ctx.save_for_backward(rows)
+    def forward(ctx: Any, states: Tensor, weight: Tensor, transposed: bool) -> Any:
+        rows = states.flatten(0, -2).to(weight.dtype)
+        ctx.save_for_backward(rows if weight.requires_grad else None)
         ctx.weight, ctx.transposed = weight, transposed
-        return _product(rows, weight if transposed else weight.T)
+        return _product(rows, weight if transposed else weight.T).view(*states.shape[:-1], -1)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        (rows,), weight = ctx.saved_tensors, ctx.weight
+        (rows,), weight, flat = ctx.saved_tensors, ctx.weight, upstream.flatten(0, -2)
         if weight.requires_grad:
-            weight.grad.addmm_(*((rows.T, upstream) if ctx.transposed else (upstream.T, rows)))
-        return _product(upstream, weight.T if ctx.transposed else weight), None, None
+            weight.grad.addmm_(*((rows.T, flat) if ctx.transposed else (flat.T, rows)))
+        return _product(flat, weight.T if ctx.transposed else weight).view(*upstream.shape[:-1], -1), None, None
 
 
 def _product(left: Tensor, right: Tensor) -> Any:

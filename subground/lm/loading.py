@@ -21,6 +21,8 @@ class Source:
     """A causal language model, by its name on the hub or its folder."""
 
     def __init__(self, name: str | os.PathLike[str], revision: str | None = None) -> None:
+        if not isinstance(name, str | os.PathLike):
+            raise SubgroundError(f"Give a model's folder or its name on Hugging Face, not {type(name).__name__}.")
         folder = Path(name).expanduser()
         if not folder.is_dir() and (
             isinstance(name, os.PathLike) or name.startswith((".", "~")) or folder.is_absolute()
@@ -35,6 +37,8 @@ class Source:
             config = AutoConfig.from_pretrained(self.name, revision=self.revision, trust_remote_code=False)
         if config.is_encoder_decoder:
             raise self.not_causal("it has an encoder")
+        if getattr(config, "quantization_config", None):
+            raise SubgroundError(f"{self.name} is quantised, which changes its perplexities. Use the original model.")
         return config
 
     @cached_property
@@ -89,7 +93,7 @@ class Source:
         # Attention with a cap on its scores is exact only in transformers' eager implementation.
         capped = getattr(self.config.get_text_config(), "attn_logit_softcapping", None)
         with explained(self.name):
-            model, report = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 self.name,
                 revision=self.revision,
                 dtype=dtype,
@@ -97,6 +101,7 @@ class Source:
                 trust_remote_code=False,
                 output_loading_info=True,
             )
+        model, report = loaded
         if report["missing_keys"]:
             raise self.not_causal(f"its files lack {min(report['missing_keys'])}, which would be random")
         return model.eval()
@@ -108,7 +113,7 @@ def explained(name: str, kind: str = "a causal language model") -> Iterator[None
     try:
         with _no_progress_bars():
             yield
-    except (OSError, ValueError, SafetensorError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         if is_passing(error):
             raise
         cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")

@@ -20,7 +20,7 @@ class Optimiser:
 
     def __init__(self, parameters: Mapping[str, nn.Parameter], first: dict[str, nn.Parameter]) -> None:
         device = next(iter(parameters.values())).device
-        size = min(1 << 19 if device.type == "cpu" else 1 << 25, sum(weight.numel() for weight in first.values()))
+        size = min(1 << 20 if device.type == "cpu" else 1 << 25, sum(weight.numel() for weight in first.values()))
         self.scratch, self.rounder = torch.empty(size, device=device), Rounder(size, device)
         self.weights: dict[str, Tensor] = {}
         self.state: dict[str, Tensor] = {}
@@ -47,12 +47,13 @@ class Optimiser:
 
     def step(self, done: int, learning_rate: float) -> float:
         """Apply and clear the gradients, after `done` earlier steps, and give the norm that they had."""
-        norms = [torch.linalg.vector_norm(self._wide(gradient)) for gradient, *_ in self.slices]
+        norms = [torch.linalg.vector_norm(gradient).float() for gradient, *_ in self.slices]
         norm = float(torch.linalg.vector_norm(torch.stack(norms)))
         for gradient, working, exact, mean, square in self.slices:
+            wide = gradient if working.dtype == exact.dtype else self.scratch[: len(gradient)].copy_(gradient)
             adamw(
                 [exact],
-                [self._wide(gradient).mul_(_MAX_GRADIENT_NORM / max(norm, _MAX_GRADIENT_NORM))],
+                [wide.mul_(_MAX_GRADIENT_NORM / max(norm, _MAX_GRADIENT_NORM))],
                 [mean],
                 [square],
                 [],
@@ -78,6 +79,3 @@ class Optimiser:
     def _publish(self, exact: Tensor, working: Tensor) -> None:
         if working.dtype != exact.dtype:
             self.rounder.round(exact, working)
-
-    def _wide(self, gradient: Tensor) -> Tensor:
-        return gradient if gradient.dtype == torch.float32 else self.scratch[: len(gradient)].copy_(gradient)

@@ -11,7 +11,7 @@ from subground.lm import attention
 from subground.lm.forward import Packed, Padded
 from subground.lm.scorer import Scorer
 from subground.lm.verification import PACKABLE
-from tests.lm.tiny import reference, write_tiny
+from tests.lm.tiny import change_config, reference, write_tiny
 
 TEXTS = ["a", "👍🏽", *synthetic(5, 15, seed=6), "really good " * 45]
 CONTEXTS = [None, "Why is that?"] * 4
@@ -62,8 +62,6 @@ def test_a_fast_path_that_is_wrong_on_this_device_is_not_used(llama, monkeypatch
 @pytest.mark.parametrize(("family", "reason"), [("bert", "later tokens change"), ("bart", "it has an encoder")])
 def test_a_model_that_sees_ahead_is_refused(tmp_path, family, reason):
     write_tiny(tmp_path, family, decoder_layers=1, decoder_ffn_dim=8)
-    if family == "bart":
-        config = tmp_path / "config.json"
-        config.write_text(config.read_text().replace('"is_encoder_decoder": false', '"is_encoder_decoder": true'))
+    change_config(tmp_path, is_encoder_decoder=family == "bart")
     with pytest.raises(SubgroundError, match=f"not a causal language model: {reason}"):
         Scorer(tmp_path)

@@ -179,3 +179,9 @@ def test_a_run_that_diverges_writes_no_model(llama, tmp_path):
     with pytest.raises(SubgroundError, match="Lower the learning rate"):
         train(llama, tmp_path / "model", learning_rate=1e38)
     assert not (tmp_path / "model").exists()
+
+
+def test_running_out_of_memory_says_what_to_change(llama, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "zeros_like", lambda _: torch.empty(1 << 60, dtype=torch.uint8))
+    with pytest.raises(SubgroundError, match=r"Out of memory while fine-tuning .* Set lora_rank"):
+        train(llama, tmp_path)

@@ -14,7 +14,7 @@ from subground.errors import SubgroundError
 from subground.lm import devices
 from subground.lm.forward import Packed
 from subground.lm.scorer import Scorer
-from tests.lm.tiny import reference
+from tests.lm.tiny import change_config, reference
 
 TEXTS = ["", "a", "👍🏽🎉", " ", "the </s> and <s> <|endoftext|>", "a", *synthetic(14, 25, seed=5), "really " * 700]
 CONTEXTS = (["Why is that?", None, "What was the time? " * 6, "Why is that?", "people " * 400, "", "?"] * 3)[
@@ -57,8 +57,7 @@ def test_text_that_spells_a_special_token_stays_text(scorer):
 def test_a_model_without_a_start_token_begins_with_its_end_token(llama, tmp_path):
     shutil.copytree(llama, tmp_path, dirs_exist_ok=True)
     AutoTokenizer.from_pretrained(llama, bos_token=None).save_pretrained(tmp_path)
-    config = tmp_path / "config.json"
-    config.write_text(config.read_text().replace('"bos_token_id": 1', '"bos_token_id": null'))
+    change_config(tmp_path, bos_token_id=None)
     assert Scorer(tmp_path, "float32").source.start_token == 2
 
 
@@ -109,11 +108,12 @@ def test_wrong_input_is_named(scorer, texts, contexts, message):
         ({"device": "cuda:99"}, "no device 'cuda:99'"),
         ({"window": 257}, "from 2 to 256"),
         ({"batch_tokens": -1}, "positive"),
+        ({"model": torch.nn.Identity()}, "not Identity"),
     ],
 )
 def test_wrong_options_are_named(llama, options, message):
     with pytest.raises(SubgroundError, match=message):
-        Scorer(llama, **options)
+        Scorer(**{"model": llama} | options)
 
 
 def _changing_weights(change):
@@ -132,10 +132,11 @@ def _changing_weights(change):
         (lambda folder: (folder / "config.json").unlink(), "Cannot load"),
         (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "Cannot load"),
         (lambda folder: [path.unlink() for path in folder.glob("tokenizer*")], "tokenizer"),
+        (lambda folder: change_config(folder, quantization_config={"quant_method": "gptq"}), "is quantised"),
         (_changing_weights(lambda weights: weights.pop("lm_head.weight")), "lack lm_head.weight"),
         (_changing_weights(lambda weights: weights["model.norm.weight"].fill_(torch.nan)), "NaN"),
     ],
-    ids=["no folder", "no config", "cut weights", "no tokenizer", "no head", "NaN"],
+    ids=["no folder", "no config", "cut weights", "no tokenizer", "quantised", "no head", "NaN"],
 )
 def test_a_damaged_model_gives_one_line_and_no_scores(llama, tmp_path, damage, message):
     damage(shutil.copytree(llama, tmp_path / "model"))

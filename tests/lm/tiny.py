@@ -1,5 +1,6 @@
 """Tiny models with random weights, and the unbatched reference that they are checked against."""
 
+import json
 import re
 
 import numpy as np
@@ -26,6 +27,11 @@ def write_tiny(folder, family, dtype=torch.float32, **changes):
     shape = GPT2_SHAPE if family == "gpt2" else SHAPE
     write_random_model(folder, AutoConfig.for_model(family, **shape | changes), dtype, vocabulary=320)
     return folder
+
+
+def change_config(folder, **changes):
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
 
 
 def reference(model, texts, contexts=None, size=None):
