@@ -26,7 +26,7 @@ def estimate(arguments: Namespace) -> None:
                 each.stage,
                 each.model + " (batch)" * each.batch,
                 *(f"{count:,}" for count in (each.requests, each.input_tokens, each.output_tokens)),
-                f"{each.dollars:,.2f}",
+                f"{each.dollars:,.3f}",
             ]
             for each in result.stages
         ]
