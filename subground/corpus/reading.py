@@ -42,13 +42,26 @@ class Reading:
         self.attempt, self.dump, self.scope = attempt, dump, scope
         self.pseudonyms = Pseudonyms(attempt.store)
         self.sieve = Sieve(scope.subreddits)
-        self.writer = PartWriter(attempt)
+        self.writing = ThreadPoolExecutor(1, "write")
+        self.writer = PartWriter(attempt, self.writing)
         self.broken = BrokenLines(dump, OPENING_LINES)
         self.dropped: Counter[str] = Counter()
         self.open_ended = False
 
     def run(self) -> pl.DataFrame:
         """Write the parts and the funnel, and return the parts' index."""
+        with self.writing:
+            self._read()
+            lines = self.sieve.lines - self.sieve.empty - self.dropped["blank"]
+            self._judge(lines)
+            index = self.writer.finish()
+        dropped = {"broken": self.broken.count, "no subreddit": self.dropped["no subreddit"]}
+        other = lines - sum(dropped.values()) - self.dropped["days"] - int(index["rows"].sum())
+        dropped |= {"another subreddit": other, "outside the dates": self.dropped["days"]}
+        self.attempt.funnel.count("lines", lines, dropped)
+        return index
+
+    def _read(self) -> None:
         pending: deque[Future[Batch]] = deque()
         room = 1  # until the opening lines have shown that this is a dump
         with (
@@ -64,18 +77,13 @@ class Reading:
                     pending.append(parsers.submit(self._convert, group))
             for future in pending:
                 self._keep(future.result())
-        lines = self.sieve.lines - self.sieve.empty - self.dropped["blank"]
+
+    def _judge(self, lines: int) -> None:
         if not lines:
             raise SubgroundError(f"{self.dump.url} is empty. Download it again, or remove it.")
         self.broken.refuse_if_most(self.broken.count, lines, "its")
         if self.open_ended and self.broken.last_line == self.sieve.lines:
             raise damaged(self.dump)
-        index = self.writer.finish()
-        dropped = {"broken": self.broken.count, "no subreddit": self.dropped["no subreddit"]}
-        other = lines - sum(dropped.values()) - self.dropped["days"] - int(index["rows"].sum())
-        dropped |= {"another subreddit": other, "outside the dates": self.dropped["days"]}
-        self.attempt.funnel.count("lines", lines, dropped)
-        return index
 
     def _groups(self, source: Iterable[blocks.Block]) -> Iterator[list[Nominated]]:
         """After each block, the nominated lines so far if they are worth a batch, and otherwise none."""

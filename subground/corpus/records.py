@@ -82,7 +82,8 @@ def _precedence() -> pl.Expr:
 def _masked(name: str) -> pl.Expr:
     text = pl.col(name)
     may_mention = text.str.contains_any(["u/", "/user/"], ascii_case_insensitive=True)  # spares most the slow pattern
-    return pl.coalesce(pl.when(may_mention).then(text).str.replace_all(_MENTION, "${1}${2}someone"), text)
+    masked = pl.when(may_mention).then(text).otherwise(pl.lit("")).str.replace_all(_MENTION, "${1}${2}someone")
+    return pl.when(may_mention).then(masked).otherwise(text)
 
 
 def _seconds(name: str) -> pl.Expr:
