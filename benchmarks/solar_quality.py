@@ -42,7 +42,7 @@ class Finished:
 
 
 def recovery(finished: Finished, simulation: Simulation) -> dict[str, float]:
-    """Correlations of planted weights with win rates, over redditors and values.
+    """Correlations of planted weights with the profiles' strengths, over redditors and values.
 
     A planted value stands for the cluster that the study most often found in its place. Both are centred within each
     redditor; for `personal`, within each value too, which leaves only how people differ.
@@ -55,7 +55,7 @@ def recovery(finished: Finished, simulation: Simulation) -> dict[str, float]:
         .agg(pl.col("value").mode().min())
     )
     redditor = pl.col("username").map_elements(finished.corpus.pseudonym, pl.String)
-    both = pl.col("weight", "win_rate")
+    both = pl.col("weight", "strength")
     rows = (
         simulation.weights.select("weight", planted="value", redditor=redditor)
         .join(clusters, on="planted")
@@ -63,7 +63,7 @@ def recovery(finished: Finished, simulation: Simulation) -> dict[str, float]:
         .with_columns(both - both.mean().over("redditor"))
     )
     personal = rows.with_columns(both - both.mean().over("planted"))
-    together = pl.corr("weight", "win_rate")
+    together = pl.corr("weight", "strength")
     return {"overall": rows.select(together).item(), "personal": personal.select(together).item()}
 
 
@@ -77,7 +77,7 @@ def simulated(folder: Path, seed: int) -> str:
         f"seed {seed}: calibrated {f1['calibrated']:.1f}, best of the seven {f1[best]:.1f} ({best}), "
         f"plain retrieval {f1['similar_comments']:.1f}, without win rates {f1['calibrated_no_win_rates']:.1f}, "
         f"someone else's history {f1['other_history']:.1f}, Brier {metrics['brier_calibrated']:.3f}; "
-        f"planted weights and win rates correlate {recovered['overall']:.2f} ({recovered['personal']:.2f} between "
+        f"planted weights and strengths correlate {recovered['overall']:.2f} ({recovered['personal']:.2f} between "
         f"people); redditors differ at p = {metrics['difference_p']}"
     )
 

@@ -78,7 +78,8 @@ def _preferences(writer: ChapterWriter, results: Results) -> None:
     writer.heading("Each redditor's values")
     caption = (
         f"From training comments. A value is listed when it was traded off {FEWEST_CONTESTS} times or more. "
-        "A lenient redditor puts first whatever values posters tend to stand for."
+        "They are ranked by the figure in brackets: the value's strength in log odds, which unlike its wins allows for "
+        "its rivals and for the person's leniency."
     )
     writer.table("solar_profiles", "Value profiles", caption, tables.profiles(results))
     if (pair_wins := results.named("pair_wins")).height:
@@ -86,7 +87,10 @@ def _preferences(writer: ChapterWriter, results: Results) -> None:
             "How often each redditor put the first value over the second, in the commonest conflicts, and of how many "
             f"trade-offs. Cells with fewer than {FEWEST_CONTESTS} are grey. This is the paper's Figure 2."
         )
-        writer.figure("solar_win_rates", "Win rates", caption, figures.heat_map(pair_wins))
+        writer.figure("solar_win_rates", "Win rates", caption, figures.conflict_heat_map(pair_wins))
+        caption = "The same for the commonest values, each against all of its rivals together."
+        figure = figures.heat_map(results.named("value_wins"))
+        writer.figure("solar_value_win_rates", "Win rates of single values", caption, figure)
     if results.facts["mantel"]:
         caption = "A point for each two values; the correlation is across redditors. This is the paper's Figure 3."
         figure = figures.consistency(results["consistency"])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from matplotlib.transforms import Bbox
 
-_CONFLICTS_SHOWN, _REDDITORS_SHOWN, _LABELS_ON_MAP = 12, 12, 20
+_ROWS_SHOWN, _REDDITORS_SHOWN, _LABELS_ON_MAP = 12, 12, 20
 
 
 def scores(results: Results) -> "Figure":
@@ -36,23 +36,23 @@ def scores(results: Results) -> "Figure":
     return figure
 
 
-def heat_map(pair_wins: pl.DataFrame) -> "Figure":
-    """The commonest conflicts, each told from the side that wins more often."""
+def conflict_heat_map(pair_wins: pl.DataFrame) -> "Figure":
+    """Each conflict is told from the side that wins more often."""
+    margin = (2 * pl.col("wins") - pl.col("contests")).sum().over("value", "rival")
+    winning = pair_wins.filter((margin > 0) | ((margin == 0) & (pl.col("value") < pl.col("rival"))))
+    return heat_map(winning.with_columns(value=pl.format("{}\nover {}", "value", "rival")))
+
+
+def heat_map(wins: pl.DataFrame) -> "Figure":
+    """Each redditor's win rate for the commonest entries of `value`."""
     from matplotlib import colormaps
 
-    people = pair_wins["who"].unique(maintain_order=True).head(_REDDITORS_SHOWN).to_list()
-    wins, total = pl.col("wins"), pl.col("contests")
-    conflicts = (
-        pair_wins.group_by("value", "rival")
-        .agg(wins.sum(), total.sum())
-        .filter((2 * wins > total) | ((2 * wins == total) & (pl.col("value") < pl.col("rival"))))
-        .sort(total, "value", "rival", descending=[True, False, False])
-        .head(_CONFLICTS_SHOWN)
-        .select("value", "rival")
-    )
-    cells = pair_wins.filter(pl.col("who").is_in(people)).join(conflicts.with_row_index("row"), on=["value", "rival"])
-    rates = np.full((conflicts.height, len(people)), np.nan)
-    figure = new_figure(height=1.3 + 0.46 * conflicts.height)
+    people = wins["who"].unique(maintain_order=True).head(_REDDITORS_SHOWN).to_list()
+    totals = wins.group_by("value").agg(pl.col("contests").sum())
+    values = totals.sort("contests", "value", descending=[True, False]).head(_ROWS_SHOWN).select("value")
+    cells = wins.filter(pl.col("who").is_in(people)).join(values.with_row_index("row"), on="value")
+    rates = np.full((values.height, len(people)), np.nan)
+    figure = new_figure(height=1.3 + 0.46 * values.height)
     axes = figure.add_subplot()
     for who, row, rate, count in cells.select("who", "row", "win_rate", "contests").sort("row", "who").iter_rows():
         enough, column = count >= FEWEST_CONTESTS, people.index(who)
@@ -61,7 +61,7 @@ def heat_map(pair_wins: pl.DataFrame) -> "Figure":
         axes.text(column, row, f"{rate:.2f}\nn={count}", ha="center", va="center", fontsize=7.5, color=colour)
     image = axes.imshow(rates, cmap=colormaps[DIVERGING].with_extremes(bad="#c9c9c9"), vmin=0, vmax=1, aspect="auto")
     axes.set_xticks(range(len(people)), [who.split()[-1] for who in people])
-    axes.set_yticks(range(conflicts.height), [f"{v[:40]}\nover {r[:40]}" for v, r in conflicts.rows()], fontsize=8.5)
+    axes.set_yticks(range(values.height), values["value"].to_list(), fontsize=8.5)
     axes.set_xlabel("Redditor")
     figure.colorbar(image, label="Win rate")
     return figure

@@ -96,22 +96,18 @@ def clusters(results: Results) -> pl.DataFrame:
 
 
 def profiles(results: Results) -> pl.DataFrame:
-    """Each person's surest winners and losers: by the near end of the win rate's Wilson interval."""
-    rate, count, z = pl.col("win_rate"), pl.col("contests"), 1.96
-    centre = (rate + z**2 / (2 * count)) / (1 + z**2 / count)
-    margin = z * (rate * (1 - rate) / count + z**2 / (4 * count**2)).sqrt() / (1 + z**2 / count)
-    told = pl.format("{} ({} of {})", "value", "wins", "contests")
-
-    def surest(among: pl.Expr, order: pl.Expr) -> pl.Expr:
-        return (
-            told.filter(among).sort_by(order.filter(among), told.filter(among)).head(_VALUES_IN_PROFILE).str.join("; ")
-        )
-
+    """Each person's strongest and weakest values."""
+    strength = pl.col("strength")
+    told = pl.format("{} ({}; won {} of {})", "value", strength.round(1) + 0.0, "wins", "contests")
     listed = (
         results.named("value_wins")
-        .filter(count >= FEWEST_CONTESTS)
+        .filter(pl.col("contests") >= FEWEST_CONTESTS)
+        .sort(strength.abs(), "value", descending=[True, False])
         .group_by(label="who")
-        .agg(first=surest(rate > 0.5, margin - centre), last=surest(rate < 0.5, centre + margin))
+        .agg(
+            first=told.filter(strength > 0).head(_VALUES_IN_PROFILE).str.join(", "),
+            last=told.filter(strength < 0).head(_VALUES_IN_PROFILE).str.join(", "),
+        )
     )
     return (
         results["redditors"]
@@ -121,8 +117,8 @@ def profiles(results: Results) -> pl.DataFrame:
             pl.col("label").alias("Redditor"),
             pl.col("verdicts").alias("Verdicts"),
             _points("acceptable_share").alias("Acceptable (%)"),
-            pl.col("first").alias("Puts first (wins of trade-offs)"),
-            pl.col("last").alias("Gives up (wins of trade-offs)"),
+            pl.col("first").alias("Puts first"),
+            pl.col("last").alias("Gives up"),
         )
     )
 

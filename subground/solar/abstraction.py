@@ -149,7 +149,9 @@ def name_clusters(attempt: Attempt, members: File, sources: File, chat: Chat | N
     attempt.table("names", names, preview=names.columns)
 
 
-_WRITTEN = pl.Schema({"cluster": pl.Int64, "name": pl.String, "criterion": pl.String, "chosen": pl.List(pl.String)})
+_WRITTEN = pl.Schema(
+    {"cluster": pl.Int64(), "name": pl.String(), "criterion": pl.String(), "chosen": pl.List(pl.String)}
+)
 
 
 def _written(attempt: Attempt, chat: Chat, clusters: pl.DataFrame) -> pl.DataFrame:

@@ -56,7 +56,7 @@ def layout(vectors: Matrix, dimensions: int, settings: Clustering) -> Matrix:
     if len(vectors) < _FEWEST_TO_REDUCE:
         left, lengths, _ = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)
         return np.pad(left * lengths, ((0, 0), (0, dimensions)))[:, :dimensions]
-    from umap import UMAP
+    from umap.umap_ import UMAP
 
     neighbours = min(_scaled(settings.neighbours, _FEWEST_NEIGHBOURS, vectors, 1 / 3), len(vectors) - 1)
     model = UMAP(
@@ -81,7 +81,7 @@ def centroids(vectors: Matrix, cluster: Labels) -> Matrix:
 
 def distance(cosine: NDArray[np.floating]) -> NDArray[np.floating]:
     """The Euclidean distance between unit vectors with this cosine."""
-    return np.sqrt(np.maximum(2 - 2 * cosine, 0))
+    return np.asarray(np.sqrt(np.maximum(2 - 2 * cosine, 0)))
 
 
 def group(vectors: Matrix, settings: Clustering) -> Grouping:

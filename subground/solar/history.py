@@ -22,7 +22,7 @@ def base_rate(history: pl.DataFrame) -> pl.Expr:
 def divide(attempt: Attempt, situations: File, verdicts: File) -> None:
     """Write `stories`, `history` (the training verdicts), `items` (what to predict) and `validation` (its labels)."""
     given = attempt.store.table(verdicts).sort(ITEM)
-    split = pl.col("split")
+    split, day = pl.col("split"), pl.col("created").dt.to_string("%F")
     history, items = given.filter(split == "train"), given.filter(split != "train")
     if history.is_empty() or given.filter(split == "test").is_empty():
         raise TooLittleData(
@@ -38,6 +38,5 @@ def divide(attempt: Attempt, situations: File, verdicts: File) -> None:
         history=history.height,
         items=items.height,
         redditors_with_history=history["redditor"].n_unique(),
-        first_day=f"{given['created'].min():%F}",
-        last_day=f"{given['created'].max():%F}",
+        **given.select(first_day=day.min(), last_day=day.max()).row(0, named=True),
     )

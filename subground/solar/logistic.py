@@ -11,7 +11,7 @@ _SUREST = 1e-9
 
 
 def sigmoid(log_odds: ArrayLike) -> Floats:
-    return (1 + np.tanh(np.asarray(log_odds, np.float64) / 2)) / 2
+    return np.asarray((1 + np.tanh(np.asarray(log_odds, np.float64) / 2)) / 2)
 
 
 def logit(probability: ArrayLike, surest: float = _SUREST) -> Floats:

@@ -7,7 +7,7 @@ from subground.solar.clustering import distance
 from subground.solar.history import ITEM
 from subground.solar.logistic import Floats
 from subground.solar.vectors import matrix
-from subground.solar.win_rates import WINS, contests
+from subground.solar.win_rates import WINS, contests, value_wins
 from subground.store import Attempt, File, stage
 
 FEWEST_CONTESTS = 10
@@ -75,14 +75,12 @@ def mantel_test(distances: Floats, correlations: Floats, resamples: int) -> dict
     return {"r": round(observed, 6), "p": _p_value(abs(observed), np.abs(chance)), "values": len(distances)}
 
 
-@stage("solar.preferences", version=1)
+@stage("solar.preferences", version=2)
 def analyse(attempt: Attempt, trade_offs: File, history: File, centres: File, resamples: int) -> None:
     """Write `value_wins` and `pair_wins` for each redditor, and `consistency` for each two values."""
-    made = attempt.store.table(trade_offs)
-    by_value, by_pair = (
-        contests(made).group_by(keys).agg(WINS).sort(keys)
-        for keys in (["redditor", "value"], ["redditor", "value", "rival"])
-    )
+    made, centroids = attempt.store.table(trade_offs), matrix(attempt.store.table(centres))
+    by_value, pair = value_wins(made, len(centroids)), ["redditor", "value", "rival"]
+    by_pair = contests(made).group_by(pair).agg(WINS).sort(pair)
     attempt.table("value_wins", by_value, preview=by_value.columns)
     attempt.table("pair_wins", by_pair, preview=by_pair.columns)
 
@@ -90,7 +88,7 @@ def analyse(attempt: Attempt, trade_offs: File, history: File, centres: File, re
     values, row = np.unique(known["value"].to_numpy(), return_inverse=True)
     rates = np.full((len(values), known["redditor"].n_unique()), np.nan)  # (values, redditors)
     rates[row, known["redditor"].rank("dense").to_numpy() - 1] = known["win_rate"].to_numpy()
-    vectors = matrix(attempt.store.table(centres))[values].astype(np.float64)
+    vectors = centroids[values].astype(np.float64)
     distances, correlations = distance(vectors @ vectors.T).astype(np.float64), _pearson(rates[:, None], rates[None])
     first, second = np.triu_indices(len(values), 1)
     pairs = {"first": values[first], "second": values[second], "distance": distances[first, second]}

@@ -34,6 +34,20 @@ def _strengths(rows: pl.DataFrame, prior: Floats, penalty: float) -> Floats:
     return fit(_opposed(rows, len(prior) - 1), rows["poster_wins"].to_numpy(), 0.0, prior, penalties)
 
 
+def _shared(trade_offs: pl.DataFrame, clusters: int) -> Floats:
+    return _strengths(trade_offs, np.zeros(1 + clusters), _SHARED_PENALTY)
+
+
+def value_wins(trade_offs: pl.DataFrame, clusters: int) -> pl.DataFrame:
+    """Each redditor's record for each value, and its `strength` in log odds, which their leniency does not sway."""
+    shared, record = _shared(trade_offs, clusters), contests(trade_offs).group_by("redditor", "value").agg(WINS)
+    found = [record.clear().with_columns(strength=0.0)]
+    for (redditor,), rows in record.group_by("redditor"):
+        strengths = _strengths(trade_offs.filter(redditor=redditor), shared, _PERSONAL_PENALTY)
+        found.append(rows.with_columns(strength=strengths[1 + rows["value"].to_numpy()].round(6)))
+    return pl.concat(found).sort("redditor", "value")
+
+
 def leanings(trade_offs: pl.DataFrame, conflicts: pl.DataFrame, items: pl.DataFrame, clusters: int) -> pl.DataFrame:
     """How far, in log odds, each item's conflicts should move its redditor from their base rate.
 
@@ -41,7 +55,7 @@ def leanings(trade_offs: pl.DataFrame, conflicts: pl.DataFrame, items: pl.DataFr
     with a term for leniency so that a lenient person does not seem to love whatever posters stand for. `pair_wins`
     is what the person's record on this very pair adds.
     """
-    shared = _strengths(trade_offs, np.zeros(1 + clusters), _SHARED_PENALTY)
+    shared = _shared(trade_offs, clusters)
     asked = items.select(ITEM).join(conflicts, on="post_id", maintain_order="left_right")
     found = [asked.clear().with_columns(value_wins=0.0, pair_wins=0.0)]
     for (redditor,), rows in asked.group_by("redditor"):

@@ -1,8 +1,10 @@
 """The whole study, on simulated redditors and on the real sample."""
 
+import random
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -52,8 +54,10 @@ def test_planted_preferences_are_recovered(keyless, simulation):
     assert keyless.study.metrics["f1_calibrated_tuned"] > keyless.study.metrics["f1_similar_comments_tuned"]
 
 
-def test_with_random_verdicts_every_method_is_at_chance(keyless, tmp_path):
-    tossed = simulate(3, redditors=4, verdicts=800, values=4, random_verdicts=True)
+def test_with_random_verdicts_every_method_is_at_chance(keyless, simulation, tmp_path):
+    coin, reasons = random.Random(0), dict(keyless.table("verdicts", "verdicts")["comment_id", "comment"].rows())
+    comments = [c | {"body": f"{coin.choice(['NTA', 'YTA'])} {reasons.get(c['id'], '')}"} for c in simulation.comments]
+    tossed = SimpleNamespace(posts=simulation.posts, comments=comments)
     table = study(tmp_path, tossed, "solar.redditors=4", rows_of=keyless).table("evaluation", "predictions")
     right = table.group_by("method").agg((pl.col("prediction", "tuned_prediction") == pl.col("label")).mean(), pl.len())
     assert right.height == len(DEFAULT_METHODS)
@@ -61,8 +65,14 @@ def test_with_random_verdicts_every_method_is_at_chance(keyless, tmp_path):
     assert np.abs(right["prediction", "tuned_prediction"].to_numpy() - 0.5).max() < three_standard_errors
 
 
-def test_identical_redditors_show_no_difference(keyless, tmp_path):
-    alike = simulate(3, redditors=4, verdicts=800, values=4, identical=True)
+def test_identical_redditors_show_no_difference(keyless, simulation, tmp_path):
+    def dealt(comment):
+        """On each post the four trade names by lot, which makes each of them the same mixture."""
+        judges = [f"judge_{number}" for number in range(1, 5)]
+        names = dict(zip(judges, random.Random(comment["link_id"]).sample(judges, 4), strict=True))
+        return comment | {"author": names.get(comment["author"], comment["author"])}
+
+    alike = SimpleNamespace(posts=simulation.posts, comments=[*map(dealt, simulation.comments)])
     finished = study(tmp_path, alike, "solar.redditors=4", rows_of=keyless)
     assert finished.study.metrics["difference_p"] > 0.05
     own = finished.table("evaluation", "comparisons").filter(against="other_history")
