@@ -16,6 +16,7 @@ from subground.deployments.pools import QUEUES
 from subground.deployments.register import register
 from subground.sample import FOLDER
 from subground.store import Store
+from subground.store.manifest import standings
 from tests.models.imitation import Imitation
 from tests.perplexity.tiny import tiny_model
 from tests.servers import Postgres, free_port, wait_until
@@ -144,5 +145,7 @@ def months(cluster, api):
         seen.requests_for_first = len(api.asked)
         drop("RC_2023-02.zst", "RS_2023-02.zst")
         seen.second = wait_until(lambda: watches("Completed"), 400, "the second month's run", pause=1)[0]
-    seen.failed = watches("Failed")
+    seen.failed, seen.asked = watches("Failed"), api.asked.copy()
+    seen.jobs = [job.output for job in standings(store, "stages").values()]
+    seen.scores = {path: store.read(path) for path in store.list("rows/perplexities")}
     return seen

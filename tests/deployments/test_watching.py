@@ -5,7 +5,6 @@ import polars as pl
 
 from subground.report.editions import editions
 from subground.store import Store
-from subground.store.manifest import standings
 
 
 def test_half_a_month_starts_nothing(months):
@@ -28,13 +27,12 @@ def test_a_cut_file_fails_by_name_once_and_blocks_nothing(months):
     assert months.second["name"] == "RC_2023-02.zst, RS_2023-02.zst"
 
 
-def test_a_second_month_asks_and_scores_nothing_again(cluster, api, months):
-    assert len(api.asked) > months.requests_for_first > 0
-    assert max(api.asked.values()) == 1
-    store = Store(cluster.store)
-    assert len(standings(store, "stages/perplexity.finetuning")) == 1
-    scored = sum(job.output.usage.model_calls for job in standings(store, "stages/perplexity.scoring").values())
-    chunks = {path: pl.read_parquet(io.BytesIO(store.read(path))) for path in store.list("rows/perplexities")}
+def test_a_second_month_asks_and_scores_nothing_again(months):
+    assert len(months.asked) > months.requests_for_first > 0
+    assert max(months.asked.values()) == 1
+    assert [job.stage for job in months.jobs].count("perplexity.finetuning") == 1
+    scored = sum(job.usage.model_calls for job in months.jobs if job.stage == "perplexity.scoring")
+    chunks = {path: pl.read_parquet(io.BytesIO(data)) for path, data in months.scores.items()}
     assert scored == len({(path.rpartition("/")[0], key) for path, chunk in chunks.items() for key in chunk["key"]})
 
 
