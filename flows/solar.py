@@ -104,7 +104,6 @@ def _values(run: Runner, known: Output, settings: Settings, embedder: Embedder) 
         situation_vectors=situations["vectors"],
         conflicts=conflicts,
         trade_offs=made["trade_offs"],
-        comment_values=made["comment_values"],
         value_vectors=embedded["vectors"],
         schwartz=schwartz["schwartz"],
     )

@@ -95,6 +95,11 @@ def cautions(results: Results, *, checked: bool) -> list[str]:
         )
     if unanswered := facts.get("unanswered"):
         found.append(f"The judge left {unanswered:,} prompts unanswered. Those items got the person's base rate.")
+    if roles["values"] is None and not results.evidence.synthetic:
+        found.append(
+            "On real stories only about half of the keyless trade-offs fit, so the value profiles are rough. "
+            "Set models.values.model before you publish them."
+        )
     if not checked:
         found.append(
             f"The trade-offs come from {roles['values'] or KEYLESS['values']}, and no person has checked them. "

@@ -8,6 +8,7 @@ import polars as pl
 from subground.solar.ground import Ground
 from subground.solar.history import ITEM
 from subground.solar.methods import Closeness
+from subground.solar.schwartz import BASIC_VALUES, basic_conflicts
 from subground.solar.sides import SIDES
 from subground.solar.vectors import Matrix, matrix, summed, unit
 
@@ -33,8 +34,9 @@ def by_situation(ground: Ground, items: pl.DataFrame) -> tuple[Matrix, Matrix]:
 
 
 def by_schwartz(ground: Ground, items: pl.DataFrame) -> tuple[Matrix, Matrix]:
-    queries, past = (_sided(ground, rows, ground.conflicts, ground.schwartz) for rows in (items, ground.history))
-    return queries, past
+    conflicts = basic_conflicts(ground.conflicts, ground.schwartz)
+    axes = pl.DataFrame({"value": BASIC_VALUES, "vector": pl.Series(np.eye(len(BASIC_VALUES), dtype=np.float32))})
+    return _sided(ground, items, conflicts, axes), _sided(ground, ground.history, conflicts, axes)
 
 
 def by_conflict(ground: Ground, items: pl.DataFrame) -> tuple[Matrix, Matrix]:

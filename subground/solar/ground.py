@@ -18,7 +18,6 @@ class Tables(BaseModel, Generic[T]):
     situation_vectors: T
     conflicts: T
     trade_offs: T
-    comment_values: T
     value_vectors: T
     schwartz: T
 

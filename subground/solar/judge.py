@@ -57,7 +57,7 @@ def _shortened(column: str, characters: int) -> pl.Expr:
 def precedents(ground: Ground) -> pl.DataFrame:
     """Each row of the history, as `past`, with its title, its comment, and the values that the comment shows."""
     made = ground.trade_offs.group_by(ITEM).agg(trade_offs=TRADE_OFF.str.join("; "))
-    basic = ground.comment_values.join(ground.schwartz.drop("vector"), on="value").group_by(ITEM)
+    basic = ground.schwartz.group_by(ITEM)
     return (
         ground.history.with_row_index("past")
         .join(ground.stories.select("post_id", "title"), on="post_id")

@@ -18,7 +18,7 @@ from subground.solar.judge import judged, precedents
 from subground.solar.methods import CALIBRATED, RETRIEVALS, judged_for
 from subground.solar.predictor import Predictor
 from subground.solar.retrieval import examples_for
-from subground.solar.schwartz import basic_values
+from subground.solar.schwartz import basic_values, situation_values
 from subground.solar.sides import SIDES, values_in
 from subground.solar.stories import story_of, without_flair
 from subground.solar.values import conflicts_of
@@ -175,8 +175,8 @@ def _annotated(attempt: Attempt, study: Predictor, ground: Ground, stories: pl.D
     )
     if len(unseen := values_in(conflicts).join(ground.value_vectors, on="value", how="anti")):
         ground = ground.including(value_vectors=embedded(attempt, study.embedder, unseen, "value", pl.col("value")))
-    if method == "schwartz" and len(unseen := values_in(conflicts).join(ground.schwartz, on="value", how="anti")):
-        ground = ground.including(schwartz=basic_values(attempt, unseen, annotator))
+    if method == "schwartz":
+        ground = ground.including(schwartz=basic_values(attempt, situation_values(conflicts), annotator))
     return ground
 
 
