@@ -31,7 +31,7 @@ def timed(work: Callable[[], T]) -> tuple[float, T]:
 
 
 def planted(values: int, clusters: int) -> tuple[Matrix, Labels]:
-    """Synthetic clusters of unequal sizes that overlap, in families of five."""
+    """Synthetic clusters of unequal sizes, in families of five that lie near each other."""
     random = np.random.default_rng(0)
     centres = (
         random.normal(size=(clusters, _WIDTH)) + 1.5 * random.normal(size=(clusters, _WIDTH))[np.arange(clusters) // 5]
