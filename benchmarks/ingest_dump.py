@@ -83,10 +83,10 @@ def comments(first: int, rows: int, bodies: pl.Series) -> pl.DataFrame:
     )
 
 
-def write_month(path: Path, gigabytes: float, window_log: int = 27) -> None:
+def write_month(path: Path, gigabytes: float) -> None:
     """Write a `.zst` file of at least `gigabytes` once decoded."""
     bodies, first, written = texts(), 0, 0
-    parameters = zstandard.ZstdCompressionParameters.from_level(3, window_log=window_log, write_checksum=1)
+    parameters = zstandard.ZstdCompressionParameters.from_level(3, window_log=27, write_checksum=1)
     with zstandard.open(path, "wb", cctx=zstandard.ZstdCompressor(compression_params=parameters)) as file:
         while written < gigabytes * 1e9:
             varying = comments(first, _ROWS_AT_ONCE, bodies)

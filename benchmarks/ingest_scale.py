@@ -2,9 +2,6 @@
 
 import io
 import multiprocessing
-import resource
-import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +11,7 @@ import polars as pl
 import zstandard
 
 import subground
+from benchmarks.clock import peak_memory, timed
 from benchmarks.ingest_dump import WANTED, comments, texts, write_month
 from benchmarks.table import Row, main
 
@@ -21,10 +19,7 @@ _FIELDS = ["id", "subreddit", "author", "body", "link_id", "parent_id", "score",
 
 
 def _timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, str]:
-    started = time.perf_counter()
-    work(*arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, f"peak {peak / 1e9:.2f} GB"
+    return timed(lambda: work(*arguments))[0], peak_memory()
 
 
 def in_new_process(task: str, work: Callable[..., Any], *arguments: Any) -> Row:

@@ -1,7 +1,6 @@
 """`Scorer` beside lm-eval's `loglikelihood`, with the same model, dtype and threads."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM
 
+from benchmarks.clock import timed
 from benchmarks.scoring_inputs import MODEL, ORIGIN, long_threads, titled_threads
 from benchmarks.table import Row, main
 from subground.lm.devices import has_onednn
@@ -47,12 +47,6 @@ def measure(quick: bool = False) -> list[Row]:
             )
         rows.append(Row(task, "lm-eval", runs[best][0], note))
     return rows
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
 
 
 def product_floor(scorer: Scorer, answers: Sequence[str], questions: Sequence[str]) -> float:

@@ -1,9 +1,7 @@
 """Clustering beside stock UMAP and HDBSCAN, and retrieval beside scikit-learn's nearest neighbours."""
 
-import time
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
 from umap import UMAP
 
+from benchmarks.clock import timed
 from benchmarks.table import Row, main
 from subground.solar.clustering import Labels, group
 from subground.solar.methods import FIVE_SHOT, PLAIN_RETRIEVAL
@@ -19,15 +18,7 @@ from subground.solar.retrieval import retrieve
 from subground.solar.settings import Clustering
 from subground.solar.vectors import Matrix, unit
 
-T = TypeVar("T")
-
 _WIDTH = 256
-
-
-def timed(work: Callable[[], T]) -> tuple[float, T]:
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
 
 
 def planted(values: int, clusters: int) -> tuple[Matrix, Labels]:

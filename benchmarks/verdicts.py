@@ -1,23 +1,23 @@
 """Reading verdicts, beside the usual one-pattern parsers, and the time and memory of selecting from 20 M comments."""
 
 import re
-import resource
-import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import UTC, datetime
 from multiprocessing import get_context
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from benchmarks.clock import peak_memory
 from benchmarks.table import REAL_DATA, Row, main
 from subground.corpus import Extract
 from subground.corpus.parts import PartWriter
 from subground.corpus.schema import stored
 from subground.sample.redditors import simulate
-from subground.solar.situations import Selection, select_verdicts
+from subground.solar.settings import Selection
+from subground.solar.situations import select_verdicts
 from subground.solar.verdicts import with_verdicts
 from subground.store import Attempt, Runner, Store
 
@@ -73,14 +73,14 @@ def _selecting(count: int) -> Row:
         ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as pool,
     ):
         extract = pool.submit(write_extract, folder, count).result()
-        seconds, peak_bytes = pool.submit(select, folder, extract).result()
-    return Row(f"Select from {count:,} comments", "subground", seconds, f"peak memory {peak_bytes / 1e9:.1f} GB")
+        seconds, peak = pool.submit(select, folder, extract).result()
+    return Row(f"Select from {count:,} comments", "subground", seconds, peak)
 
 
 def write_extract(folder: str, count: int) -> Extract:
     """Parts as ingestion writes them. All comments are top-level, which is the worst case for the tally."""
     attempt, (stories, bodies) = Attempt(Store.open(folder, create=True), "input", "benchmark"), _texts()
-    writer = PartWriter(attempt)
+    writer = PartWriter(attempt, ThreadPoolExecutor(1))
     long_tail = ((_ROW.hash(1) % 2**32 / 2**32) ** 2 * count / 5).cast(pl.Int64)
     for start in range(0, count, _CHUNK):
         rows = pl.select(row=pl.int_range(start, min(start + _CHUNK, count))).with_columns(
@@ -107,11 +107,10 @@ def write_extract(folder: str, count: int) -> Extract:
     return Extract(scope=Selection(), post_files=post_files, comment_files=comment_files, synthetic=True)
 
 
-def select(folder: str, extract: Extract) -> tuple[float, int]:
-    """The seconds that the stage takes, and this process's peak memory in bytes."""
+def select(folder: str, extract: Extract) -> tuple[float, str]:
+    """The seconds that the stage takes, and this process's peak memory."""
     output = Runner(Store.open(folder))(select_verdicts(extract, 8, Selection()))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return output.seconds, peak if sys.platform == "darwin" else peak * 1024
+    return output.seconds, peak_memory()
 
 
 if __name__ == "__main__":

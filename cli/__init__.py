@@ -1,11 +1,13 @@
 """The commands. Each loads its own imports when it runs, so that `--help` loads none."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from subground.cli.parser import build_parser
+from subground.config_file import CONFIG_VARIABLE, read_toml
 from subground.errors import SubgroundError, is_passing
 
 # The terminal shows our progress and findings, not the libraries' own.
@@ -20,10 +22,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
-    if config := getattr(arguments, "config", None):  # its endpoints are read wherever a model is called
-        os.environ["SUBGROUND_CONFIG"] = str(config.absolute())
     module, function = arguments.handler.split(".")
     try:
+        # Endpoints are read wherever a model is called. A file that has none must not hide those of another.
+        for config in getattr(arguments, "config", []):
+            if "endpoints" in read_toml(config):
+                os.environ[CONFIG_VARIABLE] = str(config.absolute())
         getattr(import_module(f"subground.cli.{module}"), function)(arguments)
     except SubgroundError as error:
         print(f"subground: {error}", file=sys.stderr)
@@ -35,8 +39,20 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        if not is_passing(error):
+        if not (advice := _advice(error)):
             raise
-        print(f"subground: {str(error).rstrip('.')}. Check that the server is up, then run again.", file=sys.stderr)
+        print(
+            f"subground: {(str(error).strip() or type(error).__name__).splitlines()[0].rstrip('.')}. {advice}",
+            file=sys.stderr,
+        )
         return 1
     return 0
+
+
+def _advice(error: Exception) -> str | None:
+    """What to do about a fault of the machine. Any other is ours, and keeps its traceback."""
+    if is_passing(error):
+        return "Check that the server is up, then run again."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "Free some space, perhaps with `subground prune`, then run again."
+    return "Check who may write there." if isinstance(error, PermissionError) else None

@@ -95,10 +95,8 @@ def _server() -> str:
 
 
 def _scored_model(arguments: Namespace) -> str:
-    from subground.models.hub import pin
-
     study = chosen(arguments).settings.perplexity
-    return str(pin(study.model, study.revisions.get(study.model, "main")))
+    return str(study.pinned(study.model))
 
 
 def _device() -> str:

@@ -4,11 +4,13 @@ from argparse import Namespace
 
 from subground.cli.terminal import say, say_json
 from subground.models.sheets import read_sheets, write_sheet
+from subground.report.editions import current_outputs
 from subground.store import Store
 
 
 def sheet(arguments: Namespace) -> None:
-    rows = write_sheet(Store.open(arguments.store), arguments.name, arguments.file, arguments.size)
+    store = Store.open(arguments.store)
+    rows = write_sheet(store, arguments.name, arguments.file, arguments.size, current_outputs(store))
     if arguments.json:
         say_json({"file": str(arguments.file), "rows": rows})
     else:

@@ -14,7 +14,7 @@ class Chosen(NamedTuple):
 
 
 def chosen(arguments: Namespace) -> Chosen:
-    overrides = [*(read_config(arguments.config) if arguments.config else []), *arguments.set]
+    overrides = [*(line for path in arguments.config for line in read_config(path)), *arguments.set]
     overrides += [override(key, value) for key, value in vars(arguments).items() if "." in key and value is not None]
     if getattr(arguments, "include_text", False):
         overrides.append(override("include_text", True))

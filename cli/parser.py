@@ -1,10 +1,12 @@
 """The command line's grammar and help."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
-DEFAULT_STORE = "subground-store"
+from subground import DEFAULT_STORE
+
 DEMO_STORE = "subground-demo"
 
 
@@ -21,8 +23,14 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _positive(text: str) -> float:
-    if not 0 < float(text) < float("inf"):
+def _minutes(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text):
+        raise argparse.ArgumentTypeError("must be a number of minutes")
+    return float(text)
+
+
+def _interval(text: str) -> float:
+    if not _minutes(text):
         raise argparse.ArgumentTypeError("must be more than 0")
     return float(text)
 
@@ -39,6 +47,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
+    def config(sub: Any, about: str) -> None:
+        sub.add_argument("--config", metavar="FILE", type=Path, action="append", default=[], help=about)
+
     def command(handler: str, about: str, *, store: str | None = DEFAULT_STORE, settings: bool = True) -> Any:
         sub = commands.add_parser(handler.split(".")[1], help=about, description=f"{about[0].upper()}{about[1:]}.")
         sub.set_defaults(handler=handler)
@@ -48,7 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
             shared.add_argument("--json", action="store_true", help="print the result as one JSON object")
         if settings:
             shared.add_argument("--profile", metavar="NAME", help="local (the default; no key), paper or openai")
-            shared.add_argument("--config", metavar="FILE", type=Path, help="a TOML file of settings")
+            config(shared, "a TOML file of settings and endpoints (repeatable)")
             shared.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="change one setting")
         return sub
 
@@ -69,13 +80,10 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--method", dest="solar.methods", metavar="NAME", action="append", help="(repeatable)")
         include_text(sub)
 
-    def endpoints(sub: Any) -> None:
-        sub.add_argument("--config", metavar="FILE", type=Path, help="a TOML file that defines endpoints")
-
     def watching(sub: Any) -> None:
         sub.add_argument("--watch", metavar="FOLDER", help="update the studies when dumps arrive here")
-        sub.add_argument("--every", metavar="MINUTES", type=_positive, default=10, help="how often to look (10)")
-        sub.add_argument("--quiet", metavar="MINUTES", type=float, default=5, help="how long a file must rest (5)")
+        sub.add_argument("--every", metavar="MINUTES", type=_interval, default=10, help="how often to look (10)")
+        sub.add_argument("--quiet", metavar="MINUTES", type=_minutes, default=5, help="how long a file must rest (5)")
 
     solar(command("studies.demo", "both studies on the bundled synthetic sample", store=DEMO_STORE))
     sub = command("studies.run", "ingest dumps, then run each study that the data allows")
@@ -92,7 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     sub.add_argument("story", metavar="STORY", help="the story's text, or - to read it from standard input")
     sub.add_argument("--method", metavar="NAME", default="calibrated", help="one of the study's methods (calibrated)")
-    endpoints(sub)
+    config(sub, "a TOML file that defines endpoints")
     sub = command("checks.estimate", "requests, tokens and dollars that a run would add; calls no paid model")
     subreddits(sub, "perplexity.subreddits", "study this subreddit (repeatable)")
     solar(sub)
@@ -113,7 +121,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub = command("serving.worker", "one worker for the server at PREFECT_API_URL", store=None, settings=False)
     sub.add_argument("role", choices=["flows", "cpu", "gpu"], help="what it runs: flows, or the stages of one pool")
     sub.add_argument("--limit", metavar="N", type=_count, help="runs at a time (cpu: 2, gpu: 1)")
-    endpoints(sub)
+    config(sub, "a TOML file that defines endpoints")
     sub = command("results.prune", "remove unreferenced outputs; keeps dumps, reports and paid replies", settings=False)
     sub.add_argument("--dry-run", action="store_true", help="only say how much would go")
     command("checks.doctor", "check the store, server, models, keys and GPU")

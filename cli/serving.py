@@ -12,7 +12,7 @@ from subground.cli.terminal import say, say_json
 from subground.deployments import local
 from subground.deployments.pools import QUEUES, worker_command, worker_environment
 from subground.store import Store
-from subground.tasks.server import require_server
+from subground.tasks.server import api_url, require_server
 
 _RESTART_SECONDS = 3
 
@@ -21,7 +21,7 @@ def up(arguments: Namespace) -> None:
     chosen(arguments)
     local.require_free(arguments.port)
     Store.open(arguments.store, create=True)
-    os.environ["PREFECT_API_URL"] = local.api_url(arguments.port)
+    os.environ["PREFECT_API_URL"] = api_url(arguments.port)
     from prefect.settings import get_current_settings
 
     logs = get_current_settings().home / "subground"

@@ -13,9 +13,8 @@ import psutil
 
 from subground.deployments.pools import worker_command, worker_environment
 from subground.errors import SubgroundError
-from subground.tasks.server import loopback_settings
+from subground.tasks.server import START_SECONDS, api_url, loopback_settings
 
-_START_SECONDS = 180
 _STOP_SECONDS = 8
 
 
@@ -64,10 +63,6 @@ def stop(services: Iterable[Service], grace_seconds: float = _STOP_SECONDS) -> N
     psutil.wait_procs(processes, timeout=2)
 
 
-def api_url(port: int) -> str:
-    return f"http://127.0.0.1:{port}/api"
-
-
 def server(port: int, logs: Path) -> Service:
     command = [sys.executable, "-P", "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
     environment = dict(os.environ) | loopback_settings(port) | {"PREFECT_API_URL": api_url(port)}
@@ -90,7 +85,7 @@ def require_free(port: int) -> None:
 
 
 def await_server(service: Service, port: int) -> None:
-    deadline = time.monotonic() + _START_SECONDS
+    deadline = time.monotonic() + START_SECONDS
     while service.running and time.monotonic() < deadline:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return

@@ -1,18 +1,18 @@
 """Which dumps in a watched folder are ready, and which have been dealt with."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from subground.corpus import Dump
-from subground.errors import SubgroundError
+from subground.corpus.dumps import half_of
+from subground.corpus.subreddits import TRAINING
+from subground.errors import SubgroundError, Unavailable
 from subground.store import Store
 
 MOST_TRIES = 3
-_HALF = re.compile(r"(RC|RS)_(?:v2_)?(\d{4}-\d\d)[^/]*$")
 
 
 class Seen(BaseModel):
@@ -32,28 +32,34 @@ class Arrivals:
     def __init__(self, store: Store, folder: str) -> None:
         self.store = store
         self.path = f"{folder}/seen.json"
-        self.seen = _LEDGER.validate_json(store.read_if_there(self.path) or b"{}")
+        self.seen: dict[str, Seen] = {}
+        with suppress(ValidationError):  # without its memory, the watcher starts one run that finds everything cached
+            self.seen = _LEDGER.validate_json(store.read_if_there(self.path) or b"{}")
 
     def ready(self, dumps: Sequence[Dump], quiet_seconds: float) -> list[Dump]:
-        """The files to work on now: new or changed, no longer growing, and with the other half of their month."""
+        """The files to work on now: new or changed, no longer growing, and with their other half."""
         still = [dump for dump in dumps if time.time() - dump.modified >= quiet_seconds]
-        growing = {_half(dump.url) for dump in set(dumps).difference(still)}
-        halves = {_half(url) for url in [*(dump.url for dump in still), *self.seen]} - growing
+        growing = {half_of(dump.url) for dump in set(dumps).difference(still)}
+        halves = {half_of(url) for url in [*(dump.url for dump in still), *self.seen]} - growing
 
         def paired(dump: Dump) -> bool:
-            half = _half(dump.url)
-            return half is None or {("RC", half[1]), ("RS", half[1])} <= halves
+            half = half_of(dump.url)  # text for fine-tuning needs no posts
+            return half is None or half == (TRAINING, True) or {(half[0], True), (half[0], False)} <= halves
 
         return [dump for dump in still if paired(dump) and self._is_new(dump)]
 
+    def given_up(self, dumps: Sequence[Dump]) -> list[Dump]:
+        return [dump for dump in dumps if (seen := self._same(dump)) and not seen.done and seen.tries >= MOST_TRIES]
+
     @contextmanager
     def working_on(self, dumps: Sequence[Dump]) -> Iterator[None]:
-        """After a crash, the files are ready again. After a refusal (a cut file, a spent cap), they are not."""
+        """After a crash or an outage, the files are ready again. After a cut file or a spent cap, they are not."""
         self._mark(dumps, done=False)
         try:
             yield
-        except SubgroundError:
-            self._mark(dumps, done=True)
+        except SubgroundError as error:
+            if not isinstance(error, Unavailable):
+                self._mark(dumps, done=True)
             raise
         self._mark(dumps, done=True)
 
@@ -70,9 +76,3 @@ class Arrivals:
     def _is_new(self, dump: Dump) -> bool:
         seen = self._same(dump)
         return seen is None or (not seen.done and seen.tries < MOST_TRIES)
-
-
-def _half(url: str) -> tuple[str, str] | None:
-    """("RC", "2024-01") for a month's comments, ("RS", "2024-01") for its posts."""
-    match = _HALF.search(url)
-    return (match[1], match[2]) if match else None

@@ -1,23 +1,17 @@
 """What a run would add to the bill, found by rehearsing the studies' own flows with placeholder replies."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel
 
 from subground.corpus import Corpus
 from subground.errors import TooLittleData
-from subground.flows.perplexity import perplexity_study
-from subground.flows.solar import solar_study
+from subground.flows.studies import STUDIES
 from subground.models.rehearsal import Rehearsal
-from subground.perplexity.fact_driven import label_questions
 from subground.settings import Settings, changed
-from subground.solar.judge import judge
-from subground.solar.schwartz import map_to_schwartz
-from subground.solar.values import find_conflicts
 from subground.store import Job, Runner, Stage
 from subground.store.stage import Settled
 
@@ -39,18 +33,6 @@ class Estimate(BaseModel):
     dollars: float
     cap: float
     notes: list[str]
-
-
-class _Study(NamedTuple):
-    flow: Callable[[Runner, Corpus, Settings], object]
-    roles: tuple[str, ...]
-    last_to_ask: Stage[Any]
-
-
-_STUDIES = {
-    "perplexity": _Study(perplexity_study, ("filter",), label_questions),
-    "solar": _Study(solar_study, ("values", "names", "judge", "embeddings"), judge),
-}
 
 
 class _NothingMoreToPay(Exception):
@@ -88,7 +70,7 @@ def estimate_run(corpus: Corpus, settings: Settings) -> Estimate:
     stages, notes = [], []
     with TemporaryDirectory(prefix="subground-") as scratch:
         store = Rehearsal(corpus.store, Path(scratch))
-        for name, study in _STUDIES.items():
+        for name, study in STUDIES.items():
             models = [getattr(settings.models, role) for role in study.roles]
             if any(model.model and model.endpoint for model in models):
                 run = _Rehearser(store, study.last_to_ask)
@@ -99,12 +81,6 @@ def estimate_run(corpus: Corpus, settings: Settings) -> Estimate:
                     notes.append(f"The {name} study would be skipped. {reason}")
                 stages += run.costs
     dollars, cap = sum(stage.dollars for stage in stages), settings.models.cap
-    cost = {stage.stage: stage.dollars for stage in stages}
-    if find_conflicts.name in cost and map_to_schwartz.name in cost:
-        notes.append(
-            f"The ${cost[map_to_schwartz.name]:,.2f} for {map_to_schwartz.name} is the least certain part: it takes a "
-            "request for each distinct value that the model names, and costs less if the model often repeats itself."
-        )
     if dollars > cap:
         notes.append(f"That passes the cap of ${cap:g}, so the run would stop on the way. Raise models.cap.")
     return Estimate(stages=stages, dollars=dollars, cap=cap, notes=notes)

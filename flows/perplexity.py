@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from subground.corpus import Corpus
 from subground.corpus.subreddits import TRAINING
-from subground.models.hub import Pinned, pin
+from subground.models.hub import Pinned
 from subground.models.sheets import stored_labels
-from subground.perplexity.analysis import ESTIMATE_COLUMNS, Reading, analyse
-from subground.perplexity.dataset import ANSWER_COLUMNS, QUESTION_COLUMNS, Scored, assemble_dataset
+from subground.perplexity.analysis import Reading, analyse
+from subground.perplexity.dataset import Scored, assemble_dataset
 from subground.perplexity.fact_driven import SHEET, label_questions
 from subground.perplexity.finetuning import finetune_model
 from subground.perplexity.scoring import Weights, score_shard
@@ -16,8 +16,9 @@ from subground.perplexity.settings import Perplexity
 from subground.perplexity.subreddits import question_subreddits
 from subground.perplexity.training_sample import draw_training_sample
 from subground.perplexity.training_text import training_text
-from subground.report.chapter import Dataset, Study
+from subground.report.chapter import Study
 from subground.report.perplexity import write_chapter
+from subground.report.perplexity_datasets import released
 from subground.report.perplexity_prose import Provenance, Tuning
 from subground.settings import Settings
 from subground.store import File, Job, Output, Runner
@@ -30,11 +31,11 @@ class _Scores(NamedTuple):
 
 
 def perplexity_study(run: Runner, corpus: Corpus, settings: Settings) -> Study:
-    study, stored, fact_filter = settings.perplexity, corpus.subreddits(), settings.models.fact_filter()
-    subreddits = question_subreddits(stored, study.subreddits, settings.solar.selection.subreddits)
+    study, fact_filter = settings.perplexity, settings.models.fact_filter()
+    subreddits = question_subreddits(corpus.subreddits(), study.subreddits, settings.solar.selection.subreddits)
     extract = corpus.extract(subreddits, study.since, study.until)
     source = training_text(corpus, study.training.file, study.until)
-    models = {name: pin(name, study.revisions.get(name, "main")) for name in (study.model, *study.other_models)}
+    models = {name: study.pinned(name) for name in (study.model, *study.other_models)}
 
     threads = require_answers(run(select_answers(extract, study.selection, study.shard_answers)))
     questions, answers, texts = threads["questions"], threads["answers"], threads.folder("texts")
@@ -62,13 +63,13 @@ def perplexity_study(run: Runner, corpus: Corpus, settings: Settings) -> Study:
     )
     chapter = run(write_chapter(analysed.files, data["questions"], stored_labels(run.store, SHEET), made))
 
-    last = max(stored.filter(stored["subreddit"].is_in([*subreddits, TRAINING]))["last"]).date()
     pinned = {
         "perplexity.subreddits": list(study.subreddits or subreddits),
-        "perplexity.until": min(last, study.until),
+        "perplexity.until": corpus.last_day([*subreddits, TRAINING], study.until),
         "perplexity.revisions": {name: model.revision for name, model in models.items()},
+        "perplexity.scoring.dtype": dtypes[0] if len(dtypes) == 1 else study.scoring.dtype,
     }
-    datasets = _datasets(data, analysed)
+    datasets = released(data, analysed)
     return Study(name="perplexity", chapter=chapter, datasets=datasets, metrics=analysed.metrics, pinned=pinned)
 
 
@@ -93,23 +94,3 @@ def _finetune_and_score(
     files = iter(output["scores"] for output in outputs)
     scored = [Scored(model=name, finetuned=ours, shards=[next(files) for _ in texts]) for name, ours in variants]
     return _Scores(scored, sorted({output.metrics["dtype"] for output in outputs}), tuned)
-
-
-def _datasets(data: Output, analysed: Output) -> dict[str, Dataset]:
-    return {
-        "answers": Dataset(
-            file=data["answers.parquet"],
-            about="Answers to fact-driven and to subjective questions, with a row for each model and context.",
-            columns=ANSWER_COLUMNS,
-            withheld=["text"],
-        ),
-        "questions": Dataset(
-            file=data["questions"],
-            about="The questions, with the fact filter's labels.",
-            columns=QUESTION_COLUMNS,
-            withheld=["title", "body"],
-        ),
-        "perplexity_estimates": Dataset(
-            file=analysed["estimates"], about="Every estimate of the study, unrounded.", columns=ESTIMATE_COLUMNS
-        ),
-    }

@@ -1,6 +1,7 @@
 """The Prefect flows. A flow's docstring is its description in the dashboard."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from prefect import flow, get_client
@@ -10,6 +11,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from subground.corpus import Ingested, find_dumps
+from subground.errors import SubgroundError
 from subground.flows import form
 from subground.flows.arrivals import Arrivals
 from subground.flows.ingest import ingest_dumps
@@ -95,8 +97,14 @@ def watch(
     """Look for new dumps. If any have arrived whole, ingest them and bring both studies up to date."""
     chosen, opened = load_settings(profile, settings), Store.open(store, create=True)
     memory, present = f"watch/{fingerprint(folder, chosen)}", find_dumps(folder)
-    if not Arrivals(opened, memory).ready(present, quiet_minutes * 60) or held_below(opened, memory):
-        return Completed(name=NOTHING_NEW, message="No dump is ready, or an earlier run is still at work.")
+    if not present and not folder.startswith("s3://") and not Path(folder).expanduser().is_dir():
+        raise SubgroundError(f"There is no folder {folder} on this worker. Check the watcher's folder.")
+    if held_below(opened, memory):
+        return Completed(name=NOTHING_NEW, message="An earlier run is still at work.")
+    if not (arrivals := Arrivals(opened, memory)).ready(present, quiet_minutes * 60):
+        names = ", ".join(dump.name for dump in arrivals.given_up(present))
+        given_up = f" Every try at {names} crashed: start subground/run on them." if names else ""
+        return Completed(name=NOTHING_NEW, message=f"No dump is ready.{given_up}")
     with lease(opened, memory, "the dumps that came before"), task_runner(store) as runner:
         arrivals = Arrivals(opened, memory)
         if not (dumps := arrivals.ready(present, quiet_minutes * 60)):

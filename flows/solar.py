@@ -11,13 +11,13 @@ from subground.report.solar_datasets import released
 from subground.report.solar_evidence import Evidence
 from subground.settings import Settings
 from subground.solar.abstraction import AbstractFiles, abstract, cluster_values, embed_values, name_clusters
-from subground.solar.baselines import BASELINES, baseline_job, baseline_models
+from subground.solar.baselines import baseline_job, baseline_models
 from subground.solar.calibrated import calibrate, fit_controls
 from subground.solar.evaluation import evaluate, tune
 from subground.solar.ground import GroundFiles
 from subground.solar.history import divide
 from subground.solar.judge import judge
-from subground.solar.methods import CALIBRATED, FITTED, judged_for, possible
+from subground.solar.methods import BASELINES, CALIBRATED, FITTED, judged_for, possible
 from subground.solar.predictor import Predictor
 from subground.solar.preferences import analyse
 from subground.solar.release import release
@@ -73,15 +73,13 @@ def solar_study(run: Runner, corpus: Corpus, settings: Settings) -> Study:
         synthetic=extract.synthetic,
     ).publish(run.store)
 
-    stored = corpus.subreddits()
-    last = max(stored.filter(stored["subreddit"].is_in(chosen.subreddits))["last"]).date()
     fixed = {f"solar.baselines.{role}.revision": model.revision for role, model in pinned.items()}
     return Study(
         name="solar",
         chapter=chapter,
         datasets=released(scored, tables),
         metrics=chapter.metrics,
-        pinned={"solar.selection.until": min(last, chosen.until), **fixed},
+        pinned={"solar.selection.until": corpus.last_day(chosen.subreddits, chosen.until), **fixed},
     )
 
 

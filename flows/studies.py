@@ -1,7 +1,7 @@
 """From a corpus to a report, and what a run tells its caller."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -10,15 +10,26 @@ from subground.corpus.ingestion import IngestedFile
 from subground.errors import SubgroundError, TooLittleData
 from subground.flows.perplexity import perplexity_study
 from subground.flows.solar import solar_study
+from subground.perplexity.fact_driven import label_questions
 from subground.report.chapter import Chapter, Study
-from subground.report.page import Source, read_chapter
+from subground.report.page import read_chapter
 from subground.report.publish import publish
 from subground.settings import Settings, as_toml, changed
-from subground.store import Runner
+from subground.solar.judge import judge
+from subground.store import Runner, Stage
 
-STUDIES: dict[str, Callable[[Runner, Corpus, Settings], Study]] = {
-    "perplexity": perplexity_study,
-    "solar": solar_study,
+
+class Plan(NamedTuple):
+    """A study's flow. `estimate` rehearses it if one of its `roles` is served, as far as the stage `last_to_ask`."""
+
+    flow: Callable[[Runner, Corpus, Settings], Study]
+    roles: tuple[str, ...]
+    last_to_ask: Stage[Any]
+
+
+STUDIES = {
+    "perplexity": Plan(perplexity_study, ("filter",), label_questions),
+    "solar": Plan(solar_study, ("values", "names", "judge", "embeddings"), judge),
 }
 
 
@@ -52,14 +63,14 @@ class Incomplete(SubgroundError):
 
 def study(run: Runner, settings: Settings, names: Sequence[str], ingested: Ingested | None = None) -> Outcome:
     """Run each of the named studies that the store can feed, and report on them."""
-    corpus, studies, skipped = Corpus(run.store), [], {}
+    corpus, studies, skipped = Corpus(run.store, frozen=True), [], {}
     outcome = Outcome()
     if ingested:
         outcome = Outcome(dumps=ingested.files, notices=ingested.notices, failures=list(ingested.failures.values()))
         names = names if ingested.files else ()
     for name in names:
         try:
-            studies.append(STUDIES[name](run, corpus, settings))
+            studies.append(STUDIES[name].flow(run, corpus, settings))
         except TooLittleData as reason:
             skipped[name] = str(reason)
     if skipped and not studies:
@@ -79,8 +90,7 @@ def _report(
 ) -> None:
     pinned = {f"models.{key}": value for key, value in settings.models.pinned().items()}
     pinned |= {key: value for each in studies for key, value in each.pinned.items()}
-    sources = [Source(**source._asdict()) for source in corpus.sources()]
-    edition = publish(run, studies, sources, notices, as_toml(changed(settings, pinned)))
+    edition = publish(run, studies, corpus.sources(), notices, as_toml(changed(settings, pinned)))
     outcome.outputs = {
         "report": run.store.url_of(edition.path("report.html")),
         "settings": run.store.url_of(edition.path("settings.toml")),

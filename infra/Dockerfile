@@ -8,6 +8,7 @@ ENV PIP_NO_CACHE_DIR=1 \
     HF_HUB_DISABLE_TELEMETRY=1 \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT=false \
+    NUMBA_CACHE_DIR=/home/subground/.cache/numba \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/subground/ui
 RUN useradd --create-home --uid 10001 subground \
     && install -d -o subground /home/subground/.cache

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Scorer", "SubgroundError", "fact_probability", "ingest", "open_store", "parse_verdict", "predict"]
 
+DEFAULT_STORE = "subground-store"
+
 _HOMES = {
     "Scorer": "subground.lm.scorer",
     "SubgroundError": "subground.errors",

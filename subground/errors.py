@@ -11,6 +11,10 @@ class TooLittleData(SubgroundError):
     """The store cannot feed a study. `subground run` skips that study and says why."""
 
 
+class Unavailable(SubgroundError):
+    """A model's server stayed away through all our retries. The watcher tries again at its next look."""
+
+
 class PassingFault(Exception):
     """A fault that is likely to be gone on the next try, such as a server that is restarting."""
 

@@ -4,12 +4,10 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from subground.errors import SubgroundError
-from subground.report.editions import current_studies, editions
+from subground.report.editions import current_studies
 from subground.store import Store
-from subground.store.lease import held_below
+from subground.store.lease import RUNS, held_below
 from subground.store.manifest import STAGES, standings
-
-_CORPUS = f"{STAGES}/corpus."
 
 
 class Pruned(NamedTuple):
@@ -18,37 +16,36 @@ class Pruned(NamedTuple):
 
 
 def prune(store: Store, *, dry_run: bool = False) -> Pruned:
-    """Keeps the corpus, every report, the per-row cache, each study's newest outputs, and whatever came after them.
+    """Keeps the corpus, every report, the per-row cache, each study's newest outputs, and its work since then.
 
-    What came after them may belong to a run that is between two stages, or that will be resumed.
+    Work since a study's newest report belongs to a run that stopped, and that may be resumed.
     """
-    if held := held_below(store, STAGES):
-        raise SubgroundError(f"A run is working on {held[0]} in this store. Prune when it has finished.")
-    current = current_studies(store).values() if any(editions(store)) else []
-    reported = max((edition.created.timestamp() for edition in current), default=0.0)
-    used = {_job(path) for edition in current for path in edition.outputs}
-    listing = store.list(STAGES)
-    jobs = standings(store, STAGES)
-    kept = used | {job for job in jobs if job.startswith(_CORPUS)}
-    kept |= {_job(path) for path, found in listing.items() if found.modified > reported and reported}
+    if held_below(store, RUNS) or held_below(store, STAGES):
+        raise SubgroundError(f"A run is working in the store {store.url}. Prune when it has finished.")
+    current = current_studies(store)
+    reported = {study: edition.created.timestamp() for study, edition in current.items()}
+    reported["report"] = max(reported.values(), default=0.0)
+    listing, jobs = store.list(STAGES), standings(store, STAGES)
+    # A stage's name starts with its study's. The corpus is no study, so all of it counts as newer than its report.
+    kept = {_job(path) for path, found in listing.items() if found.modified > reported.get(_owner(path), 0.0)}
+    kept |= {_job(path) for edition in current.values() for path in edition.outputs}
 
     def needed(path: str) -> bool:
         job = _job(path)
-        if job not in kept:
-            return False
-        output = jobs[job].output if job in jobs else None
-        if output is None:
-            return True
-        part = PurePosixPath(path).parts[3]
-        return part in (output.attempt, "verified") or part.startswith("manifest-")
+        if job in kept and job in jobs and (output := jobs[job].output):
+            part = PurePosixPath(path).parts[3]
+            return part in (output.attempt, "verified") or part.startswith("manifest-")
+        return job in kept
 
-    if not current:  # with no report yet, every finished stage and checkpoint is work towards the first
-        kept |= {_job(path) for path in listing if not path.startswith(_CORPUS)}
-    unneeded = [path for path in listing if not needed(path)]
+    unneeded = {path: found for path, found in listing.items() if not needed(path)} | store.list(RUNS)
     if not dry_run:
         store.remove(*unneeded)
-    return Pruned(len(unneeded), sum(listing[path].size for path in unneeded))
+    return Pruned(len(unneeded), sum(found.size for found in unneeded.values()))
 
 
 def _job(path: str) -> str:
     return "/".join(PurePosixPath(path).parts[:3])
+
+
+def _owner(path: str) -> str:
+    return PurePosixPath(path).parts[1].partition(".")[0]

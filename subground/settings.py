@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import tomli_w
 from pydantic import BaseModel, ValidationError
 
+from subground.config_file import read_toml
 from subground.corpus import settings as corpus_settings
 from subground.errors import SubgroundError
 from subground.models import settings as model_settings
@@ -19,7 +20,6 @@ from subground.solar import settings as solar_settings
 Profile = Literal["local", "paper", "openai"]
 
 _PROFILES = {
-    "ingest": corpus_settings.PROFILES,
     "models": model_settings.PROFILES,
     "perplexity": perplexity_settings.PROFILES,
     "solar": solar_settings.PROFILES,
@@ -67,12 +67,7 @@ def override(key: str, value: object) -> str:
 
 def read_config(path: Path) -> list[str]:
     """A settings file as overrides. Its `[endpoints]` stay behind: they are read only where a model is called."""
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SubgroundError(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise SubgroundError(f"The settings file {path} is not TOML in UTF-8: {error}.") from None
+    values = read_toml(path)
     values.pop("endpoints", None)
     return [override(key, value) for key, value in _leaves(values)]
 

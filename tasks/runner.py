@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from subground.errors import is_passing
 from subground.progress import shown_on
 from subground.store import File, Job, Output, Runner, Store
+from subground.store.lease import RUNS, lease
 from subground.store.stage import Settled
 from subground.tasks.artifacts import Dashboard
 from subground.tasks.handoff import hand_off
@@ -105,7 +106,7 @@ def task_runner(url: str, *, create: bool = False, on_behalf_of: str | None = No
         opened.append(Store.open(url, create=create))
 
     retrying(open_store, task_run_name="open the store", persist_result=False)()
-    with Dashboard(opened[0]) as dashboard:
+    with Dashboard(opened[0]) as dashboard, lease(opened[0], f"{RUNS}/{flow_run.id}", "itself"):
         hands_off = deployment.id is not None and on_behalf_of is None
         runner = TaskRunner(opened[0], dashboard, run=on_behalf_of or str(flow_run.id), hands_off=hands_off)
         try:

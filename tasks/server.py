@@ -1,23 +1,24 @@
 """The Prefect server that a command's run is recorded on: the user's own, or one that lasts as long as the command.
 
 Prefect's own temporary server starts only after the client has imported all of it, which doubles the wait, and it
-outlives a killed command. Run as a module, this file is ours.
+outlives a killed command. So we start our own.
 """
 
-import fcntl
 import os
 import socket
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from subground.errors import SubgroundError
 
-_START_SECONDS = 180
+START_SECONDS = 180
 _DRAIN_SECONDS = 10
+
+
+def api_url(port: int) -> str:
+    return f"http://127.0.0.1:{port}/api"
 
 
 def loopback_settings(port: int) -> dict[str, str]:
@@ -45,7 +46,7 @@ def recording_server() -> Iterator[Callable[[], None]]:
                 sys.executable,
                 "-P",
                 "-m",
-                __name__,
+                "subground.tasks.temporary_server",
                 str(listener.fileno()),
                 str(settings.home / "subground-server.lock"),
             ],
@@ -61,12 +62,12 @@ def recording_server() -> Iterator[Callable[[], None]]:
 
     def ready() -> None:
         try:
-            require_server(timeout=_START_SECONDS)
+            require_server(timeout=START_SECONDS)
         except SubgroundError:
             raise SubgroundError(f"Prefect's temporary server did not start. See {log.name}.") from None
 
     try:
-        with temporary_settings({PREFECT_API_URL: f"http://127.0.0.1:{port}/api"}):
+        with temporary_settings({PREFECT_API_URL: api_url(port)}):
             yield ready
     finally:
         _send_queued_logs_and_events()
@@ -102,27 +103,3 @@ def _send_queued_logs_and_events() -> None:
 
     EventsWorker.drain_all(timeout=_DRAIN_SECONDS)
     APILogWorker.drain_all(timeout=_DRAIN_SECONDS)
-
-
-def _serve(descriptor: int, lock_path: str) -> None:
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    app = create_app(ephemeral=True, final=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1))
-    lock = os.open(lock_path, os.O_CREAT | os.O_WRONLY)
-    fcntl.flock(lock, fcntl.LOCK_EX)  # two commands at once must not both set up a new database
-
-    def follow_command() -> None:
-        while not server.started:
-            time.sleep(0.05)
-        os.close(lock)
-        os.read(sys.stdin.fileno(), 1)  # returns when the command ends, even if it was killed
-        server.should_exit = True
-
-    threading.Thread(target=follow_command, daemon=True).start()
-    server.run(sockets=[socket.socket(fileno=descriptor)])
-
-
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]), sys.argv[2])

@@ -11,8 +11,8 @@ LAYERS = [{"cli"}, {"deployments"}, {"flows"}, {"tasks"}]
 LIBRARY = [
     {"settings", "prune", "sample"},
     {"perplexity", "solar", "report"},
-    {"lm"},
     {"models"},
+    {"lm"},
     {"corpus"},
     {"store"},
 ]

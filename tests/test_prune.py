@@ -12,14 +12,14 @@ from subground.store import Runner, stage
 from subground.store.lease import lease
 
 
-@stage("test.chapter", version=1)
-def write(attempt, title):
-    ChapterWriter(attempt, title).close()
+def write(study, title):
+    return stage(f"{study}.chapter", version=1)(lambda attempt, title: ChapterWriter(attempt, title).close())(title)
 
 
 def report(store, study, title):
     run = Runner(store)
-    publish(run, [Study(name=study, chapter=run(write(title)), datasets={}, metrics={})], [], [], "")
+    publish(run, [Study(name=study, chapter=run(write(study, title)), datasets={}, metrics={})], [], [], "")
+    time.sleep(0.02)
 
 
 def test_prune_keeps_dumps_rows_reports_current_studies_and_later_work(any_store):
@@ -27,11 +27,12 @@ def test_prune_keeps_dumps_rows_reports_current_studies_and_later_work(any_store
     ingest(FOLDER / "RS_2023-01.zst", store)
     posts = open_store(store.url).posts().collect()
     store.write("rows/replies/recipe/chunk.parquet", b"paid")
-    for study, title in [("a", "old"), ("b", "current b"), ("a", "current a")]:
-        report(store, study, title)
-    store.write(abandoned := f"{write('current a').folder}/0123456789ab/half.parquet", b"?")
-    time.sleep(0.05)
-    Runner(store)(write("unreported"))
+    report(store, "a", "old")
+    report(store, "b", "current")
+    Runner(store)(write("b", "unreported"))
+    store.write(checkpoint := f"{write('b', 'stopped').folder}/checkpoints/1", b"hours of work")
+    report(store, "a", "current")
+    store.write(abandoned := f"{write('a', 'current').folder}/0123456789ab/half.parquet", b"?")
 
     before = store.list("")
     planned = prune(store, dry_run=True)
@@ -39,12 +40,14 @@ def test_prune_keeps_dumps_rows_reports_current_studies_and_later_work(any_store
     assert prune(store) == planned
     removed = set(before) - set(store.list(""))
     assert abandoned in removed
+    assert checkpoint not in removed
     assert all(path.startswith("stages/") for path in removed)
-    titles = ["old", "current a", "current b", "unreported"]
-    assert [title for title in titles if write(title).finished(store)] == titles[1:]
+    jobs = [write("a", "old"), write("a", "current"), write("b", "current"), write("b", "unreported")]
+    assert [bool(job.finished(store)) for job in jobs] == [False, True, True, True]
     assert open_store(store.url).posts().collect().equals(posts)
 
 
-def test_prune_waits_for_a_run(store):
-    with lease(store, write("busy").folder, "busy"), pytest.raises(SubgroundError, match="A run is working"):
+@pytest.mark.parametrize("held", ["runs/one", "stages/a.chapter/one"])
+def test_prune_waits_for_a_run(store, held):
+    with lease(store, held, "busy"), pytest.raises(SubgroundError, match="A run is working"):
         prune(store)

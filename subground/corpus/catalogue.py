@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable
+from datetime import date
+from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -26,10 +28,14 @@ class Input(NamedTuple):
 
 
 class Corpus:
-    """Each call sees the store as it is then, and raises if one of its sources is damaged."""
+    """Each call sees the store as it is then, and raises if one of its sources is damaged.
 
-    def __init__(self, store: Store) -> None:
+    A `frozen` corpus keeps its first view, so that a dump which lands during a run is in none of its results.
+    """
+
+    def __init__(self, store: Store, *, frozen: bool = False) -> None:
         self.store = store
+        self._sources = cache(partial(whole_sources, store)) if frozen else partial(whole_sources, store)
 
     def posts(self) -> pl.LazyFrame:
         """Every post, as last captured. `extract` is quicker for a few subreddits or days of a large store."""
@@ -52,7 +58,7 @@ class Corpus:
         A row that two different dumps hold counts twice. `given` is true if the user named the subreddit or gave a
         file that was kept whole, and false if it came only by the default for monthly files.
         """
-        outputs = whole_sources(self.store)
+        outputs = self._sources()
         kept_whole = [number for number, output in enumerate(outputs) if not receipt_of(output).scope.subreddits]
         index = index_of(self.store, outputs)
         digests = [outputs[source][part].digest for source, part in index.select("source", "part").iter_rows()]
@@ -73,6 +79,11 @@ class Corpus:
             .sort("subreddit")
         )
 
+    def last_day(self, subreddits: Iterable[str], until: date) -> date:
+        """The day of the last row in any of these subreddits, or `until` if that is earlier."""
+        last: date = max(self.subreddits().filter(pl.col("subreddit").is_in(list(subreddits)))["last"]).date()
+        return min(last, until)
+
     def sources(self) -> list[Input]:
         """What each dump gave, by name."""
         inputs = {
@@ -81,7 +92,7 @@ class Corpus:
                 output.metrics["posts"] + output.metrics["comments"],
                 fingerprint(output.files),
             )
-            for output in whole_sources(self.store)
+            for output in self._sources()
         }
         return sorted(inputs)
 
@@ -98,7 +109,7 @@ class Corpus:
         return [PurePosixPath(path).stem for path in self.store.list(_ASKED)]
 
     def _extract(self, scope: Scope) -> Extract:
-        outputs = whole_sources(self.store)
+        outputs = self._sources()
         needed = index_of(self.store, outputs).filter(in_subreddits(scope), in_days(scope, "first", "last"))
 
         def files(kind: Kind) -> tuple[File, ...]:

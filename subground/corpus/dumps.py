@@ -12,11 +12,12 @@ from pydantic import BaseModel, ConfigDict
 
 from subground.errors import SubgroundError, is_passing
 from subground.section import RunOnly
-from subground.store.files import entry, filesystem
+from subground.store.files import FORMAT_FILE, entry, filesystem
 
 Locations = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-_MONTHLY = re.compile(r"R[CS]_(v2_)?\d{4}-\d{2}", re.IGNORECASE)
+_MONTHLY = re.compile(r"(?P<kind>R[CS])_(?:v2_)?(?P<whole>\d{4}-\d{2})", re.IGNORECASE)
+_PER_SUBREDDIT = re.compile(r"(?:r_)?(?P<whole>.+)_(?P<kind>comments|submissions|posts)(?:\.|$)", re.IGNORECASE)
 _DUMP_NAME = re.compile(
     r".*\.(zst|zstd|zst_blocks|bz2|xz|gz|jsonl|ndjson|json)|R[CS]_(v2_)?\d{4}-\d{2}|.+_(comments|submissions|posts)",
     re.IGNORECASE,
@@ -50,6 +51,13 @@ class Dump(BaseModel):
             now = _dump(self.url, fs.info(path))
         if not self.same_as(now):
             raise SubgroundError(f"{self.url} is still being written. Ingest it once it is complete.")
+
+
+def half_of(url: str) -> tuple[str, bool] | None:
+    """The month or subreddit that a dump's name says it is one half of, and whether it is the comments."""
+    name = PurePosixPath(url).name.lower()
+    match = _MONTHLY.match(name) or _PER_SUBREDDIT.match(name)
+    return (match["whole"], match["kind"] in ("rc", "comments")) if match else None
 
 
 def find_dumps(locations: Locations) -> list[Dump]:
@@ -100,7 +108,7 @@ def reaching(location: str) -> Iterator[None]:
 def _files_below(fs: Any, folder: str) -> Iterator[dict[str, Any]]:
     """A folder's files at any depth, less hidden ones and those of a store."""
     children = {info["name"].removeprefix(folder).lstrip("/"): info for info in fs.ls(folder, detail=True)}
-    if "format.json" in children:
+    if FORMAT_FILE in children:
         return
     for name, info in sorted(children.items()):
         if not name or name.startswith("."):

@@ -11,6 +11,8 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 
+from subground.texts import well_formed
+
 _FIELDS = {
     **dict.fromkeys(("id", "subreddit", "author", "title", "selftext", "body"), "VARCHAR"),
     **dict.fromkeys(("link_id", "parent_id", "distinguished"), "VARCHAR"),
@@ -65,4 +67,4 @@ def _mend(line: bytes) -> tuple[str | None, str | None]:
         return None, "is not UTF-8 text"
     except (ValueError, RecursionError):
         return None, "is not JSON"
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"), None
+    return well_formed(text), None

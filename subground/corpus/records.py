@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from subground.corpus.schema import TIME
+from subground.corpus.schema import TAKEN_DOWN, TIME
 
 _LAST_SECOND = 2**32 - 1
-_TAKEN_DOWN = ["[deleted]", "[removed]"]
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}
 # Markdown editors write the underscores in a name as \_.
 _MENTION = r"(^|[^\p{L}\p{N}])([uU]/|(?i:reddit\.com/user/))(?:[A-Za-z0-9_-]|\\_){3,}"
@@ -37,7 +36,7 @@ def rows(records: pl.LazyFrame) -> pl.LazyFrame:
     """The columns of both kinds, with `is_post` and `synthetic`. `author` is still the name."""
     text = pl.when(_is_post).then(pl.col("selftext").fill_null("")).otherwise("body")
     deleted_later = _flag("was_deleted_later")
-    removed = deleted_later | text.is_in(_TAKEN_DOWN).fill_null(True)
+    removed = deleted_later | text.is_in(TAKEN_DOWN).fill_null(True)
     captured = pl.coalesce(_seconds(name).replace(0, None) for name in _CAPTURE_TIMES)
     age = captured - _seconds("created_utc")
     parent = pl.col("parent_id")
@@ -47,7 +46,7 @@ def rows(records: pl.LazyFrame) -> pl.LazyFrame:
             "subreddit",
             "created",
             id=pl.col("id").str.strip_prefix("t1_").str.strip_prefix("t3_"),
-            author=pl.when(~pl.col("author").is_in([*_TAKEN_DOWN, ""])).then("author"),
+            author=pl.when(~pl.col("author").is_in([*TAKEN_DOWN, ""])).then("author"),
             title=pl.when(~deleted_later).then("title").str.replace_many(_ENTITIES),
             body=pl.when(~removed).then(text).str.replace_many(_ENTITIES),
             removed=removed,

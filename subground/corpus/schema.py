@@ -47,3 +47,12 @@ def in_days(scope: Scope, first: str = "created", last: str = "created") -> pl.E
         return pl.lit(True)
     since, until = datetime.combine(scope.since, time.min, UTC), datetime.combine(scope.until, time.max, UTC)
     return (pl.col(last) >= since) & (pl.col(first) <= until)
+
+
+TAKEN_DOWN = ("[deleted]", "[removed]")
+"""What Reddit leaves in place of a text."""
+NOT_A_PERSONS_TEXT = {
+    "deleted or removed": pl.col("removed") | pl.col("body").is_null(),
+    "by a bot, or a moderator's notice": pl.col("bot") | pl.col("moderator") | pl.col("stickied"),
+}
+"""The reasons for which every study drops a row."""

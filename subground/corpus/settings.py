@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -63,6 +63,3 @@ class Ingestion(Scope):
 
     memory_gb: Annotated[float, RunOnly] = Field(default=6.0, gt=0)
     """Memory for the files that are open at once. Each counts as 1 GB plus its zstd window, which is up to 2 GB."""
-
-
-PROFILES: dict[str, dict[str, Any]] = {"paper": {}, "openai": {}}

@@ -53,6 +53,10 @@ def has_onednn(dtype: torch.dtype) -> bool:
     return dtype == torch.float32 or bool(features["avx512_bf16"] and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
 def release_memory() -> None:
     """Hand freed memory back to the system: glibc and CUDA's allocator keep it, by the gigabyte after a fine-tune."""
     torch.cuda.empty_cache()

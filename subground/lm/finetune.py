@@ -19,10 +19,10 @@ from subground.lm.gradients import accumulate_in_place
 from subground.lm.loading import Source
 from subground.lm.optimiser import Optimiser
 from subground.lm.settings import Recipe
-from subground.lm.texts import Texts, as_texts
 from subground.lm.verification import verify
 from subground.lm.windows import Window
 from subground.progress import progress
+from subground.texts import Texts, as_texts
 
 # A larger batch is worked through in parts, which bounds the memory for activations.
 _TOKENS_AT_ONCE = {"cpu": 192, "mps": 1024, "cuda": 2048}

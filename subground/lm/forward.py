@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from subground.lm.attention import IMPLEMENTATION, Layout
+from subground.lm.devices import autocast
 from subground.lm.packing import pack, packed_batches
 from subground.lm.windows import Window
 
@@ -37,7 +38,7 @@ class Padded:
         # A causal model never looks to the right, so padding there needs no mask.
         rows = [window.inputs + window.given[:1] * (length - len(window.inputs)) for window in windows]
         tokens = torch.tensor(rows, device=self.model.device)
-        with _autocast(tokens.device, self.dtype):
+        with autocast(tokens.device, self.dtype):
             return self.model(input_ids=tokens, attention_mask=torch.ones_like(tokens), use_cache=False).logits
 
     @staticmethod
@@ -75,7 +76,7 @@ class Packed:
         )
         layout, head = self.layout(packed.spans, device), self.model.get_output_embeddings()
         at_once = 256 if device.type == "cpu" and not torch.is_grad_enabled() else 2048
-        with _autocast(device, self.dtype):
+        with autocast(device, self.dtype):
             output = self.model.base_model(
                 input_ids=tokens[None], position_ids=positions[None], use_cache=False, layout=layout
             )
@@ -85,10 +86,6 @@ class Packed:
 
 
 Forward = Padded | Packed
-
-
-def _autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
 
 
 def _token_losses(logits: Tensor, targets: Tensor) -> Tensor:

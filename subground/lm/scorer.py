@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from subground.errors import SubgroundError
 from subground.lm.devices import is_out_of_memory, on_out_of_memory, resolve_device, resolve_dtype
 from subground.lm.loading import Source
-from subground.lm.texts import Texts, as_texts
 from subground.lm.verification import verify
 from subground.lm.windows import Window, slide
+from subground.texts import Texts, as_texts
 
 _BATCH_TOKENS = {"cpu": 2048, "mps": 4096, "cuda": 16384}
 

@@ -1,6 +1,6 @@
 """Settings for scoring and fine-tuning. Importing this module does not load torch."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -31,6 +31,3 @@ class Recipe(Section):
     """Seeds the order of the texts and the adapters' first values."""
     checkpoint_seconds: Annotated[float, RunOnly] = Field(default=600, ge=0)
     """Training time between checkpoints."""
-
-
-PROFILES: dict[str, dict[str, Any]] = {"paper": {}, "openai": {}}

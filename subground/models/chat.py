@@ -21,6 +21,7 @@ from subground.models.replies import Reply, Schema, read_json, read_yes_or_no, u
 from subground.models.settings import Chat
 from subground.models.tokens import Tokens, likely_tokens, most_tokens
 from subground.store import Attempt
+from subground.texts import well_formed
 
 __all__ = ["ChatService", "Reply", "ask", "ask_yes_no", "unanswered"]
 
@@ -129,8 +130,7 @@ class ChatService:
             for place in places
         ]
         refused = bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter"
-        # Half of a surrogate pair, from a reply that was cut short, cannot be stored.
-        text = (message.get("refusal") or message.get("content") or "").encode(errors="replace").decode()
+        text = well_formed(message.get("refusal") or message.get("content") or "")
         tokens = (reply.get("usage") or {}).get("completion_tokens")
         return [(text, refused, json.dumps(logprobs) if logprobs else None, tokens, reply.get("model"))]
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from subground.errors import SubgroundError
 from subground.models.endpoints import find_endpoint
 from subground.models.order import Json, Request
 from subground.models.placeholders import placeholder_vector
@@ -63,16 +62,11 @@ def encode(embedder: Embedder, texts: Sequence[str]) -> Vectors:
 @lru_cache(maxsize=1)
 def _load(name: str, revision: str) -> "SentenceTransformer":
     from sentence_transformers import SentenceTransformer
-    from transformers.utils.logging import disable_progress_bar
 
-    disable_progress_bar()
-    try:
+    from subground.lm.loading import explained
+
+    with explained(name, "an embedding model"):
         model: SentenceTransformer = SentenceTransformer(name, revision=revision, model_kwargs={"dtype": "float32"})
-    except (OSError, ValueError) as error:
-        raise SubgroundError(
-            f"Cannot load the embedding model {name} ({type(error).__name__}). "
-            "Check models.embeddings.model, its revision and the network."
-        ) from None
     return model
 
 

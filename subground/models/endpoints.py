@@ -2,17 +2,16 @@
 
 import os
 import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from subground.config_file import CONFIG_VARIABLE, read_toml
 from subground.errors import SubgroundError
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
-CONFIG_VARIABLE = "SUBGROUND_CONFIG"
 _OPENAI_URL = "https://api.openai.com/v1"
 _FIELDS = ("url", "key", "key_variable", "kind", "same_as")
 _ADDRESS = re.compile(r"https?://(\[[\da-fA-F:]+\]|[\w.-]+)(:\d{1,5})?(/[^\s?#]*)?")
@@ -119,10 +118,7 @@ def _table(name: str) -> dict[str, str] | None:
     """No message here quotes a value, which could be a key."""
     if not (path := os.getenv(CONFIG_VARIABLE)):
         return None
-    try:
-        tables = tomllib.loads(Path(path).read_text(encoding="utf-8-sig")).get("endpoints", {})
-    except (OSError, ValueError) as error:
-        raise SubgroundError(f"Cannot read the config file {path}: {error}.") from None
+    tables = read_toml(Path(path)).get("endpoints", {})
     table = tables.get(name) if isinstance(tables, dict) else tables
     if table is None:
         return None

@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from subground.models.embeddings import Vectors, embed, encode
 from subground.models.prompts import TEMPLATES, Prompt
 from subground.models.settings import Chat, FactFilter, Models
 from subground.store import Attempt
+from subground.texts import Texts, as_texts
 
 _QUESTION = TEMPLATES / "fact_question.jinja"
 _EXAMPLES = Path(__file__).parent / "fact_examples.toml"
@@ -26,14 +27,12 @@ _THRESHOLD = 0.6
 _COLUMNS = pl.Schema({"fact_probability": pl.Float64, "outcome": pl.String})
 
 
-def fact_probability(questions: Iterable[str]) -> NDArray[np.float64]:
+def fact_probability(questions: Texts) -> NDArray[np.float64]:
     """The keyless filter's probability that each question is fact-driven; 0.5 and above counts as one.
 
     A question is a post's title, followed by its body if it has one.
     """
-    if isinstance(questions, str):
-        raise TypeError("fact_probability takes a list of questions, not one string.")
-    return _default_classifier()(list(questions))
+    return _default_classifier()(as_texts(questions, "questions"))
 
 
 def classify(attempt: Attempt, fact_filter: FactFilter, questions: pl.DataFrame) -> pl.DataFrame:

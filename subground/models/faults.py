@@ -7,7 +7,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal, NamedTuple
 
-from subground.errors import SubgroundError
+from subground.errors import SubgroundError, Unavailable
 from subground.models.endpoints import Endpoint
 from subground.models.settings import Filled
 
@@ -121,8 +121,8 @@ class Pace:
         never_reached = fault.kind == "unreachable" and not self.answered and self.pauses >= _TRIES_AT_FIRST_CONTACT
         if never_reached or self.pauses > self.delivery.retries or fault.wait > _LONGEST_WAIT:
             if fault.kind == "unreachable":
-                raise SubgroundError(f"Cannot reach {self.endpoint}: {fault.words}. Check the server, and run again.")
-            raise SubgroundError(
+                raise Unavailable(f"Cannot reach {self.endpoint}: {fault.words}. Check the server, and run again.")
+            raise Unavailable(
                 f"Requests are still turned away by {self.endpoint} ({fault.words}). "
                 "All replies so far are kept; run again later."
             )

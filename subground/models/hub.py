@@ -1,12 +1,12 @@
 """Hugging Face models, pinned to one revision so that a fingerprint can name their weights."""
 
-import hashlib
 import re
 from pathlib import Path
 
 from subground.errors import SubgroundError
 from subground.section import Section
 from subground.store import fingerprint
+from subground.store.digests import folder_digests
 
 
 class Pinned(Section):
@@ -25,7 +25,7 @@ def pin(name: str, revision: str = "main") -> Pinned:
     """Resolve a model's revision without loading it. One that is on this machine already needs no network."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        return Pinned(name=str(folder.absolute()), revision=_content_digest(folder))
+        return Pinned(name=str(folder.absolute()), revision=fingerprint(folder_digests(folder)))
     if re.fullmatch("[0-9a-f]{40}", revision):
         return Pinned(name=name, revision=revision)
 
@@ -41,12 +41,3 @@ def pin(name: str, revision: str = "main") -> Pinned:
             "Check its name, the network and, for a gated model, HF_TOKEN."
         ) from None
     return Pinned(name=name, revision=Path(config).parent.name)
-
-
-def _content_digest(folder: Path) -> str:
-    digests = {}
-    for path in folder.rglob("*"):
-        if path.is_file():
-            with path.open("rb") as content:
-                digests[path.relative_to(folder).as_posix()] = hashlib.file_digest(content, "sha256").hexdigest()
-    return fingerprint(digests)

@@ -23,6 +23,7 @@ _FEW = 8
 def buy(attempt: Attempt, service: Service, rows: pl.DataFrame, *, kind: str, batch: bool = False) -> pl.DataFrame:
     """The value of each of `rows`, in order; null where its request failed, which is not stored."""
     target = service.target
+    target.require_same_server()
     cache = RowCache(attempt.store, kind, service.recipe)
     keyed = rows.with_columns(row_keys(rows))
     distinct = keyed.unique("key", maintain_order=True)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from subground.errors import SubgroundError
 from subground.models.endpoints import find_endpoint
 from subground.models.hub import pin
 from subground.models.prompts import STANDING
@@ -14,6 +15,10 @@ ChatRole = Literal["filter", "values", "names", "judge"]
 Dollars = Annotated[float, Field(ge=0)]
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def _server(endpoint: str) -> str:
+    return fingerprint(find_endpoint(endpoint).identity)
 
 
 class Served(Section):
@@ -77,6 +82,16 @@ class Filled(Served):
     delivery: Annotated[Delivery, RunOnly]
     source: str
     """A digest of what shapes the result from outside the settings, such as which server the endpoint is."""
+    server: Annotated[str, RunOnly]
+    """A digest of the endpoint's address, by which another process can tell that it means the same server."""
+
+    def require_same_server(self) -> None:
+        """A worker, or `predict`, must not send text to another server than the one that the run chose."""
+        if _server(self.endpoint) != self.server:
+            raise SubgroundError(
+                f"The endpoint {self.endpoint} has another address here than where {self.setting('model')} was chosen. "
+                "Give this process the same --config file and environment."
+            )
 
     def setting(self, name: str) -> str:
         """The full name of one of the role's settings, for a message."""
@@ -89,10 +104,6 @@ class Chat(Role, Filled):
 
 
 class Embedder(Embeddings, Filled):
-    @property
-    def name(self) -> str:
-        return self.model
-
     def __str__(self) -> str:
         where = f"({self.endpoint})" if self.endpoint else f"at {self.revision[:12]}"
         return f"{self.model} {where}" + (f", {self.dimensions} wide" if self.dimensions else "")
@@ -131,17 +142,19 @@ class Models(Delivery):
         if not chosen.model:
             return None
         standing = [path.read_text(encoding="utf-8") for path in STANDING]
-        source = fingerprint(find_endpoint(chosen.endpoint).identity, standing)
-        return Chat(**dict(chosen), role=role, delivery=self._delivery(), source=source)
+        server = _server(chosen.endpoint)
+        return Chat(
+            **dict(chosen), role=role, delivery=self._delivery(), source=fingerprint(server, standing), server=server
+        )
 
     def embedder(self) -> Embedder:
         chosen = dict(self.embeddings)
         if self.embeddings.endpoint:
-            source = fingerprint(find_endpoint(self.embeddings.endpoint).identity)
+            source = _server(self.embeddings.endpoint)
         else:
             pinned = pin(self.embeddings.model, self.embeddings.revision)
             chosen, source = chosen | {"model": pinned.name, "revision": pinned.revision}, "local"
-        return Embedder(**chosen, role="embeddings", delivery=self._delivery(), source=source)
+        return Embedder(**chosen, role="embeddings", delivery=self._delivery(), source=source, server=source)
 
     def fact_filter(self) -> FactFilter:
         # The classifier's threshold was set for the default embedder, so it does not follow `embeddings`.

@@ -1,17 +1,14 @@
 """Labelling sheets: a random sample goes out as CSV without the model's labels, and people's labels come back."""
 
-import csv
 import hashlib
-import io
-import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 import polars as pl
 from pydantic import BaseModel
 
 from subground.errors import SubgroundError
+from subground.models.filled_sheets import read_labels
 from subground.sampling import draw
 from subground.spreadsheet import csv_bytes
 from subground.store import Attempt, File, Store, fingerprint
@@ -22,10 +19,6 @@ LABELS = "labels"
 MODEL = "model"
 LARGEST_SHEET = 2000
 _LONGEST_CELL = 32_000  # Excel splits a row at a longer one
-_LARGEST_FILE = 200_000_000
-_CODE = re.compile(r"([a-z_-]+)-[0-9a-f]{10}")
-# What a spreadsheet or a hurried person makes of yes and no.
-_SPELLINGS = {"y": "yes", "true": "yes", "1": "yes", "n": "no", "false": "no", "0": "no"}
 
 
 class Sheet(BaseModel, frozen=True):
@@ -63,11 +56,14 @@ def stored_labels(store: Store, sheet: Sheet) -> list[File]:
     return [File(path=p, size=listing[p].size, digest=PurePosixPath(p).stem.split("-")[1]) for p in latest.values()]
 
 
-def write_sheet(store: Store, name: str, path: Path, size: int = 100) -> int:
-    """Write the first `size` items of the latest sample of that name, and return how many there were."""
+def write_sheet(store: Store, name: str, path: Path, size: int = 100, reported: Collection[str] = ()) -> int:
+    """Write the first `size` items of a sample, and return how many there were.
+
+    It is the latest sample of that name, by preference among the outputs whose locations are `reported`.
+    """
     if not 0 < size <= LARGEST_SHEET:
         raise SubgroundError(f"A sheet holds from 1 to {LARGEST_SHEET} items, not {size}.")
-    offers = _offers(store)
+    offers = _offers(store, reported)
     if name not in offers:
         known = f"It has: {', '.join(sorted(offers))}." if offers else "Run a study first."
         raise SubgroundError(f"The store {store.url} has no sheet called {name}. {known}")
@@ -93,7 +89,8 @@ def read_sheets(store: Store, paths: Sequence[Path]) -> list[Labelled]:
     sheets = {name: sheet for name, (sheet, _) in _offers(store).items()}
     found: dict[tuple[Sheet, str], dict[str, str]] = {}
     for path in paths:
-        sheet, labels = _read(path, sheets)
+        name, labels = read_labels(path, {name: sheet.choices for name, sheet in sheets.items()})
+        sheet = sheets[name]
         if path.stem == MODEL or (sheet, path.stem) in found:
             raise SubgroundError(f"The name {path.stem} is taken. Rename {path} after the person who labelled it.")
         found[sheet, path.stem] = labels
@@ -114,74 +111,14 @@ def _save(store: Store, sheet: Sheet, labeller: str, labels: dict[str, str]) -> 
     store.write(f"{folder}/{len(store.list(folder)):04}-{hashlib.sha256(data).hexdigest()}.parquet", data)
 
 
-def _offers(store: Store) -> dict[str, tuple[Sheet, Output]]:
+def _offers(store: Store, reported: Collection[str] = ()) -> dict[str, tuple[Sheet, Output]]:
     """The most recently made sample of each name."""
     outputs = [found.output for found in standings(store, STAGES).values() if found.output and found.whole]
     latest = {
         name: output
-        for output in sorted(outputs, key=lambda output: output.finished)
+        for output in sorted(outputs, key=lambda output: (output.location in reported, output.finished))
         for name in output.files
         if name.startswith("sheet-") and name.endswith("-form")
     }
     offers = [(Sheet(**store.json(output[name])), output) for name, output in latest.items()]
     return {sheet.name: (sheet, output) for sheet, output in offers}
-
-
-def _read(path: Path, sheets: dict[str, Sheet]) -> tuple[Sheet, dict[str, str]]:
-    """A file's sheet, and its label for each item: "" where it was left blank."""
-    sheet, labels = None, dict[str, str]()
-    for number, item, typed in _cells(path):
-        where = f"{path}, row {number}"
-        code = _CODE.fullmatch(item)
-        if not code or code[1] not in sheets or (sheet and code[1] != sheet.name):
-            raise SubgroundError(f"{where}: {item[:40]!r} is not an item of this store's sheet. Restore the item cell.")
-        sheet = sheets[code[1]]
-        choices = {choice.lower(): choice for choice in sheet.choices} | {"": ""}
-        label = choices.get(typed, choices.get(_SPELLINGS.get(typed, typed)))
-        if label is None:
-            raise SubgroundError(f"{where}: the label {typed[:40]!r} must be {' or '.join(sheet.choices)}, or blank.")
-        if label and labels.get(item, "") not in ("", label):
-            raise SubgroundError(f"{where}: {item} has another label in an earlier row. Keep one of them.")
-        labels[item] = label or labels.get(item, "")
-    if sheet is None or not any(labels.values()):
-        raise SubgroundError(f"{path} has no labels. Fill in its label column, and save it as CSV.")
-    return sheet, labels
-
-
-def _cells(path: Path) -> Iterator[tuple[int, str, str]]:
-    """The number, item and label of each row below the header that has either, trimmed and in lower case."""
-    try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise SubgroundError(f"{path} is too large to be a labelling sheet.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise SubgroundError(f"Cannot read {path}: {error.strerror}.") from None
-    # The two columns that matter are ASCII, so a spreadsheet's local code page does no harm.
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    for delimiter in ",;\t|":
-        columns = None
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        try:
-            for number, row in enumerate(rows, start=1):
-                cells = [cell.strip().lower() for cell in row]
-                if header := _header(cells, path):
-                    columns = header
-                elif columns:
-                    item, label = (cells[column] if column < len(cells) else "" for column in columns)
-                    if label or any(_CODE.fullmatch(cell) for cell in cells):
-                        yield number, item, label.rstrip(".")
-        except csv.Error as error:
-            if columns:
-                raise SubgroundError(f"{path}, line {rows.line_num}: {error}. Save it again as CSV.") from None
-        if columns:
-            return
-    raise SubgroundError(f"{path} has no header with the columns item and label. Save the sheet as CSV.")
-
-
-def _header(cells: list[str], path: Path) -> tuple[int, int] | None:
-    labels = [index for index, cell in enumerate(cells) if cell.startswith("label")]
-    if "item" not in cells or not labels:
-        return None
-    if len(labels) > 1:
-        raise SubgroundError(f"{path} has {len(labels)} label columns. Give each labeller a file of their own.")
-    return cells.index("item"), labels[0]

@@ -1,11 +1,11 @@
 """Fine-tuning's checkpoints, kept in the store so that any worker can resume."""
 
-import hashlib
 import json
 import uuid
 from pathlib import Path
 
 from subground.store import Store
+from subground.store.digests import folder_digests
 
 _MARKER = ".complete.json"
 
@@ -22,7 +22,7 @@ class StoredCheckpoints:
         target = f"{self.folder}/{step:09}-{uuid.uuid4().hex[:8]}"
         for file in folder.iterdir():
             self.store.fs.put_file(str(file), self.store.full(f"{target}/{file.name}"))
-        self.store.write(target + _MARKER, json.dumps(_digests(folder)).encode())
+        self.store.write(target + _MARKER, json.dumps(folder_digests(folder)).encode())
         self.store.remove(*older)
 
     def restore(self, folder: Path) -> bool:
@@ -32,16 +32,8 @@ class StoredCheckpoints:
             for path in listing:
                 if path.startswith(marker.removesuffix(_MARKER) + "/"):
                     self.store.fs.get_file(self.store.full(path), str(folder / Path(path).name))
-            if json.dumps(_digests(folder)).encode() == self.store.read(marker):
+            if json.dumps(folder_digests(folder)).encode() == self.store.read(marker):
                 return True
             for file in folder.iterdir():
                 file.unlink()
         return False
-
-
-def _digests(folder: Path) -> dict[str, str]:
-    digests = {}
-    for file in sorted(folder.iterdir()):
-        with file.open("rb") as content:
-            digests[file.name] = hashlib.file_digest(content, "sha256").hexdigest()
-    return digests

@@ -6,16 +6,13 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from subground.corpus import Extract
+from subground.corpus.schema import NOT_A_PERSONS_TEXT
 from subground.errors import TooLittleData
 from subground.perplexity.settings import Selection
 from subground.sampling import draw
 from subground.store import Attempt, Funnel, Output, stage
 
 POSTS, COMMENTS = "posts", "comments"
-NOT_A_PERSONS_TEXT = {
-    "deleted or removed": pl.col("removed") | pl.col("body").is_null(),
-    "by a bot, or a moderator's notice": pl.col("bot") | pl.col("moderator") | pl.col("stickied"),
-}
 BLANK = pl.col("body").str.strip_chars() == ""
 _REPLY = "a reply, not a top-level answer"
 

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from subground.corpus.settings import LATEST, Scope
 from subground.corpus.subreddits import CATEGORIES
 from subground.lm.settings import Dtype, Recipe
+from subground.models.hub import Pinned, pin
 from subground.section import RunOnly, Section
 
 Context = Literal["none", "question"]
@@ -89,6 +90,9 @@ class Perplexity(Scope):
     recipe: Recipe = Recipe()
     scoring: Scoring = Scoring()
     analysis: Analysis = Analysis()
+
+    def pinned(self, model: str) -> Pinned:
+        return pin(model, self.revisions.get(model, "main"))
 
 
 PROFILES: dict[str, dict[str, Any]] = {

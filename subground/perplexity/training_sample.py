@@ -8,7 +8,8 @@ was among the studied answers. An answer that turns up later with a trained word
 import polars as pl
 
 from subground.corpus import Extract
-from subground.perplexity.selection import BLANK, NOT_A_PERSONS_TEXT
+from subground.corpus.schema import NOT_A_PERSONS_TEXT
+from subground.perplexity.selection import BLANK
 from subground.perplexity.text_file import TextFile
 from subground.perplexity.training_text import by_month
 from subground.sampling import draw

@@ -6,6 +6,8 @@ from datetime import date
 import polars as pl
 
 from subground.corpus import Corpus, Extract
+from subground.corpus.schema import TAKEN_DOWN
+from subground.corpus.settings import EARLIEST
 from subground.corpus.subreddits import TRAINING
 from subground.perplexity.text_file import TextFile
 from subground.sampling import draw
@@ -25,7 +27,7 @@ def training_text(corpus: Corpus, file: str, until: date) -> Extract | TextFile:
 def by_month(store: Store, source: Extract | TextFile) -> Iterator[tuple[date, pl.LazyFrame]]:
     """Each month's comments, oldest first. Nothing is read of a month that is not asked for."""
     if isinstance(source, TextFile):
-        yield date.min, _lines_as_comments(source)
+        yield EARLIEST, _lines_as_comments(source)
     elif source.comment_files:
         since, until = source.scope.since, source.scope.until
         starts = pl.date_range(since.replace(day=1), until, "1mo", eager=True)
@@ -41,6 +43,6 @@ def _lines_as_comments(file: TextFile) -> pl.LazyFrame:
     return lines.with_columns(
         id=pl.format("{} {}", pl.int_range(pl.len()).over(body), body),
         post_id=pl.format("file {}", draw(body, "file lines")),
-        removed=body.is_in(["[deleted]", "[removed]"]),
+        removed=body.is_in(TAKEN_DOWN),
         **dict.fromkeys(("bot", "moderator", "stickied"), False),
     )

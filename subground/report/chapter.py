@@ -1,12 +1,12 @@
 """What a study hands to the report, the dashboard and `subground export`."""
 
-import io
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import polars as pl
 from pydantic import BaseModel, Field
 
+from subground.report.style import image_bytes
 from subground.store import Attempt, File, FunnelStep, Output
 
 if TYPE_CHECKING:
@@ -62,11 +62,8 @@ class ChapterWriter:
 
     def figure(self, name: str, title: str, caption: str, figure: "Figure") -> None:
         """Add a figure made with `subground.report.style.new_figure`."""
-        # Without dates and versions, the same figure is the same bytes.
-        for suffix, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-            image = io.BytesIO()
-            figure.savefig(image, format=suffix, dpi=150, metadata=metadata)
-            self.attempt.write(f"{name}.{suffix}", image.getvalue())
+        for kind in ("png", "pdf"):
+            self.attempt.write(f"{name}.{kind}", image_bytes(figure, kind))
         self.chapter.blocks.append(Exhibit(kind="figure", name=name, title=title, caption=caption))
 
     def table(self, name: str, title: str, caption: str, frame: pl.DataFrame, *, quotes_reddit: bool = False) -> None:
@@ -92,6 +89,8 @@ class Dataset(BaseModel):
     """What each column means, for the data card."""
     withheld: Sequence[str] = ()
     """Columns that hold Reddit text or tie an id to a person. They are exported only with `--include-text`."""
+    rounded: Sequence[str] = ()
+    """Columns that could be recomputed from a post, and so name it. Without `--include-text` they keep two decimals."""
 
 
 class Study(BaseModel):

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from pydantic import BaseModel, ValidationError
 
-from subground.errors import SubgroundError
 from subground.report.chapter import Study
 from subground.store import Store
 
@@ -57,6 +56,9 @@ def current_studies(store: Store) -> dict[str, Edition]:
     found: dict[str, Edition] = {}
     for edition in editions(store):
         found = dict.fromkeys(edition.studies, edition) | found
-    if not found:
-        raise SubgroundError(f"The store {store.url} holds no finished study. Run `subground run DUMP` first.")
     return found
+
+
+def current_outputs(store: Store) -> set[str]:
+    """The locations of the stage outputs that each study's newest report rests on."""
+    return {location for edition in current_studies(store).values() for location in edition.outputs}

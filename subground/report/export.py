@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from subground.errors import SubgroundError
-from subground.report.chapter import Chapter, Exhibit, Study
+from subground.report.chapter import Chapter, Dataset, Exhibit, Study
 from subground.report.editions import Edition, current_studies
 from subground.report.latex import latex_table
 from subground.report.page import read_chapter
@@ -22,9 +22,11 @@ def export(store: Store, folder: Path, *, include_text: bool = False) -> list[Pa
     # Leftovers of an export with text must not pass for part of one without.
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SubgroundError(f"{folder} is not an empty folder. Export to a new one, so that no old file is released.")
+    if not (studies := current_studies(store)):
+        raise SubgroundError(f"The store {store.url} holds no finished study. Run `subground run DUMP` first.")
     files = {
         folder / name / path: data
-        for name, edition in current_studies(store).items()
+        for name, edition in studies.items()
         for path, data in _study_files(store, edition, edition.studies[name], include_text)
     }
     try:
@@ -38,14 +40,8 @@ def export(store: Store, folder: Path, *, include_text: bool = False) -> list[Pa
 
 def _study_files(store: Store, edition: Edition, study: Study, include_text: bool) -> Iterator[tuple[str, bytes]]:
     chapter = read_chapter(store, study.chapter.files)
-    frames = {
-        name: store.table(dataset.file).drop(() if include_text else dataset.withheld)
-        for name, dataset in study.datasets.items()
-    }
-    frames = {name: frame for name, frame in frames.items() if frame.width}
+    frames = {name: _released(store, dataset, include_text) for name, dataset in study.datasets.items()}
     for name, frame in frames.items():
-        if not include_text and study.datasets[name].withheld:  # the order of rows must not give away a withheld id
-            frame = frame.sort(pl.all())
         yield f"data/{name}.parquet", parquet_bytes(frame)
         yield f"data/{name}.csv", csv_bytes(frame)
     for block in chapter.blocks:
@@ -58,6 +54,14 @@ def _study_files(store: Store, edition: Edition, study: Study, include_text: boo
             yield f"tables/{block.name}.csv", csv_bytes(frame)
     yield "settings.toml", store.read(edition.path("settings.toml"))
     yield "README.md", _data_card(edition, study, chapter, frames, include_text).encode()
+
+
+def _released(store: Store, dataset: Dataset, include_text: bool) -> pl.DataFrame:
+    frame = store.table(dataset.file)
+    if include_text or not dataset.withheld:
+        return frame
+    # Sorted again, since the order of the rows would give away a withheld id.
+    return frame.drop(dataset.withheld).with_columns(pl.col(dataset.rounded).round(2)).sort(pl.all())
 
 
 def _data_card(

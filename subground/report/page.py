@@ -8,19 +8,12 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
+from subground.corpus.catalogue import Input
 from subground.report.chapter import Chapter, Exhibit
 from subground.store import Attempt, File, Store, stage
 from subground.store.manifest import Usage
 
 _TEMPLATES = Path(__file__).with_name("templates")
-
-
-class Source(BaseModel):
-    """A dump that the store holds rows of."""
-
-    name: str
-    rows: int
-    digest: str
 
 
 class Cost(BaseModel):
@@ -49,7 +42,7 @@ class Contents(BaseModel):
     compared_with: dict[str, int]
     """For each study, the number of the last earlier report that holds it."""
     changes: list[Change]
-    sources: list[Source]
+    sources: list[Input]
     costs: list[Cost]
     settings: str
     version: str

@@ -7,11 +7,12 @@ from subground.models.sheets import MODEL
 from subground.perplexity.analysis import ALL, FACT_DRIVEN, HEADLINE, Results
 from subground.perplexity.examples import EXPECTED, SURPRISING
 from subground.perplexity.fact_driven import SHEET
-from subground.perplexity.finetuning import loss_curve
 from subground.report import perplexity_figures as figures
 from subground.report import perplexity_prose as prose
 from subground.report import perplexity_tables as tables
 from subground.report.chapter import ChapterWriter
+from subground.report.intervals import agreement_table
+from subground.report.loss_curve import loss_curve
 from subground.report.perplexity_prose import Provenance
 from subground.store import Attempt, File, stage
 
@@ -178,5 +179,5 @@ def _data(writer: ChapterWriter, questions: pl.DataFrame, pairs: pl.DataFrame | 
             "The fact filter against people's labels",
             "Agreement and Cohen's kappa, with intervals. In the paper, two people agreed with each other on 83% of "
             "100 posts; both agreed with its filter on 41%, and at least one on 58%.",
-            tables.agreement(pairs),
+            agreement_table(pairs),
         )

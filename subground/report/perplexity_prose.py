@@ -10,6 +10,7 @@ from subground.perplexity.analysis import ALL, FACT_DRIVEN, HEADLINE, Results, f
 from subground.perplexity.bootstrap import Estimate
 from subground.perplexity.claims import Claim
 from subground.perplexity.settings import Perplexity
+from subground.report.intervals import with_interval
 from subground.store import File, FunnelStep
 
 
@@ -93,8 +94,7 @@ def findings(results: Results, made: Provenance) -> list[str]:
         numbers = (estimate.value, estimate.low or 0, estimate.high or 0)
         # Enough digits to show on which side of no effect, 0 or 1, each number lies.
         digits = 2 if min(abs(number - round(number)) for number in numbers) >= 0.02 else 3
-        bounds = f"{estimate.low:z.{digits}f} to {estimate.high:z.{digits}f}"
-        return f"{estimate.value:z.{digits}f} ({analysis.confidence * 100:g}% interval {bounds})"
+        return with_interval(*numbers, digits, level=analysis.confidence)
 
     def ruling(name: str) -> str:
         claim: Claim = getattr(results.claims, name)

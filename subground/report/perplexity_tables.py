@@ -7,6 +7,7 @@ import polars as pl
 from subground.corpus.subreddits import CATEGORIES
 from subground.perplexity.analysis import ALL, FACT_DRIVEN, HEADLINE, Groups, Results, reading_group
 from subground.perplexity.bootstrap import Estimate
+from subground.report.intervals import span
 from subground.report.perplexity_prose import CLAIMS
 
 # The paper's Table 2: fact-driven questions, their answers, and the percentage of questions that were fact-driven.
@@ -101,10 +102,6 @@ def examples(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def agreement(pairs: pl.DataFrame) -> pl.DataFrame:
-    return pairs.with_columns(pl.col(pl.Float64).round(2)).rename(lambda name: name.replace("_", " ").capitalize())
-
-
 def _measures(row: Mapping[str, Estimate], measures: tuple[str, ...]) -> Cells:
     cells = _sizes(row[measures[0]])
     for name in measures:
@@ -118,9 +115,9 @@ def _sizes(estimate: Estimate) -> Cells:
 
 
 def _cells(header: str, estimate: Estimate, digits: int) -> Cells:
-    if estimate.value is None:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
         return {header: None, f"{header} interval": ""}
-    interval = f"[{estimate.low:z.{digits}f}, {estimate.high:z.{digits}f}]"
+    interval = span(estimate.low, estimate.high, digits)
     return {header: round(estimate.value, digits) + 0.0, f"{header} interval": interval}
 
 

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 
+from subground.corpus.catalogue import Input
 from subground.report.chapter import Study
 from subground.report.editions import LATEST, Edition, editions, newest_with, next_number
-from subground.report.page import Change, Contents, Cost, Source, write_report
+from subground.report.page import Change, Contents, Cost, write_report
 from subground.store import Runner, Store, fingerprint
 from subground.store.lease import lease
 
 
 def publish(
-    run: Runner, studies: Sequence[Study], sources: Sequence[Source], notices: Sequence[str], settings: str
+    run: Runner, studies: Sequence[Study], sources: Sequence[Input], notices: Sequence[str], settings: str
 ) -> Edition:
     """Write the report and, beside it, `settings`. A run that found nothing new keeps the newest report's number."""
     store = run.store

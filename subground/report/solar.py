@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from subground.models.agreement import agreement
+from subground.models.sheets import MODEL
 from subground.report import solar_figures as figures
 from subground.report import solar_prose as prose
 from subground.report import solar_tables as tables
 from subground.report.chapter import ChapterWriter
+from subground.report.intervals import agreement_table
 from subground.report.solar_evidence import Evidence, Results
 from subground.solar.preferences import FEWEST_CONTESTS
 from subground.solar.values import SHEET
@@ -27,7 +29,7 @@ def write_chapter(attempt: Attempt, evidence: Evidence, labels: list[File]) -> N
     agreed = agreement(attempt.store, SHEET, labels, results["choices"])
     chapter = writer.chapter
     chapter.findings = prose.findings(results)
-    chapter.cautions = prose.cautions(results, checked="model" in agreed["second"])
+    chapter.cautions = prose.cautions(results, checked=MODEL in agreed["second"])
     chapter.methods = prose.methods(results)
     chapter.models = {role: model or prose.KEYLESS[role] for role, model in evidence.roles.items()}
     chapter.funnel = evidence.funnel
@@ -38,7 +40,7 @@ def write_chapter(attempt: Attempt, evidence: Evidence, labels: list[File]) -> N
     _abstraction(writer, results)
     if agreed.height:
         caption = "Agreement on which value a comment puts first, from the labelling sheets."
-        writer.table("solar_agreement", "How far people agree with the trade-offs", caption, tables.agreement(agreed))
+        writer.table("solar_agreement", "How far people agree with the trade-offs", caption, agreement_table(agreed))
     writer.heading("The data")
     writer.table(
         "solar_data", "Verdicts and situations", "The paper's Table 1, beside its counts.", tables.data_set(results)

@@ -1,4 +1,4 @@
-"""The tables that the SolAr study releases. A post's id is the only column that leads back to Reddit."""
+"""The tables that the SolAr study releases."""
 
 from subground.report.chapter import Dataset
 from subground.store import Output
@@ -18,12 +18,13 @@ def released(scored: Output, tables: Output) -> dict[str, Dataset]:
                 "post_id": "The post's id on Reddit.",
                 "method": "The method that made the prediction.",
                 "label": "Whether the redditor found the poster's conduct acceptable.",
-                "probability": "The method's probability of acceptable.",
+                "probability": "The method's probability of acceptable; to two decimals, unless text is included.",
                 "prediction": "The method as it is: at 0.5, or for the calibrated ones, at their own threshold.",
                 "threshold": "The threshold tuned on validation data for this method and redditor.",
                 "tuned_prediction": "The prediction at that threshold.",
             },
             withheld=["post_id"],
+            rounded=["probability"],
         ),
         "solar_scores": Dataset(
             file=scored["scores"],

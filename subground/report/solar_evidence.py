@@ -7,30 +7,12 @@ from typing import Any, Self
 import polars as pl
 from pydantic import BaseModel
 
-from subground.solar.baselines import BASELINES
-from subground.solar.methods import FIVE_SHOT, TITLES
+from subground.solar.methods import BASELINES, FIVE_SHOT, TITLES
 from subground.solar.settings import Solar
 from subground.store import File, FunnelStep, Output, Store
 
 ALL_TITLES = {**TITLES, **{name: baseline.title for name, baseline in BASELINES.items()}}
 
-# The paper's Table 2 (overall, skewed) and Table 3 (the same on controversial situations).
-PAPER: dict[str, tuple[float, ...]] = {
-    "distilbert": (68.71, 52.78, 58.15, 42.04),
-    "roberta_lora": (70.48, 53.87, 59.95, 49.35),
-    "deberta": (70.94, 59.32, 56.32, 56.93),
-    "bart": (68.50, 53.55),
-    "flan_t5": (65.44, 47.79),
-    "bart_deberta": (66.67, 55.75),
-    "flan_t5_deberta": (66.86, 54.38),
-    "random_author": (72.17, 64.53, 52.65, 56.62),
-    "random_comments": (74.99, 73.26, 55.40, 59.61),
-    "similar_titles": (72.85, 66.95, 56.45, 59.27),
-    "similar_comments": (76.78, 72.89, 55.66, 59.27),
-    "both_verdicts": (77.43, 74.44, 57.45, 62.30),
-    "schwartz": (75.81, 72.95, 55.00, 61.39),
-    "trade_offs": (78.06, 73.10, 60.63, 64.15),
-}
 FEWEST_TEST_ITEMS = 30
 """For each redditor, on average. Below it, the study draws no conclusion."""
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from subground.report.solar_evidence import ALL_TITLES, FEWEST_TEST_ITEMS, PAPER, Results
-from subground.solar.baselines import BASELINES
-from subground.solar.methods import PLAIN_RETRIEVAL, RETRIEVALS
+from subground.report.intervals import with_interval
+from subground.report.solar_evidence import ALL_TITLES, FEWEST_TEST_ITEMS, Results
+from subground.report.solar_paper import PAPER
+from subground.solar.methods import BASELINES, PLAIN_RETRIEVAL, RETRIEVALS
 
 _SIGNIFICANT = 0.05
 KEYLESS = {
@@ -15,8 +16,7 @@ KEYLESS = {
 
 
 def _estimate(row: dict[str, Any], name: str = "f1", sign: str = "") -> str:
-    value, low, high = (format(round(100 * row[key], 1) + 0.0, f"{sign}.1f") for key in (name, "low", "high"))
-    return f"{value} (95% interval {low} to {high})"
+    return with_interval(100 * row[name], 100 * row["low"], 100 * row["high"], 1, sign=sign)
 
 
 def _p(p: float) -> str:
@@ -58,8 +58,8 @@ def findings(results: Results) -> list[str]:
     if row := results.comparison("calibrated", "calibrated_no_win_rates"):
         brier = results["brier"].filter(method="calibrated").row(0, named=True)
         found.append(
-            f"Win rates change calibrated's F1 by {_gain(results, row)}. Its Brier score is {brier['brier']:.3f} "
-            f"(95% interval {brier['low']:.3f} to {brier['high']:.3f})."
+            f"Win rates change calibrated's F1 by {_gain(results, row)}. Its Brier score is "
+            f"{with_interval(brier['brier'], brier['low'], brier['high'], 3)}."
         )
     if test := facts["difference"]:
         verb = "differ" if test["p"] < _SIGNIFICANT else "do not clearly differ"
@@ -97,8 +97,8 @@ def cautions(results: Results, *, checked: bool) -> list[str]:
         found.append(f"The judge left {unanswered:,} prompts unanswered. Those items got the person's base rate.")
     if roles["values"] is None and not results.evidence.synthetic:
         found.append(
-            "On real stories only about half of the keyless trade-offs fit, so the value profiles are rough. "
-            "Set models.values.model before you publish them."
+            "On real stories only about half of the keyless trade-offs fit (a model-labelled check), so the value "
+            "profiles are rough. Set models.values.model before you publish them."
         )
     if not checked:
         found.append(

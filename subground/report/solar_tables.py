@@ -2,7 +2,9 @@
 
 import polars as pl
 
-from subground.report.solar_evidence import ALL_TITLES, PAPER, Results
+from subground.report.intervals import span_column
+from subground.report.solar_evidence import ALL_TITLES, Results
+from subground.report.solar_paper import PAPER, TABLE_ONE
 from subground.solar.evaluation import SUBSETS
 from subground.solar.history import ITEM
 from subground.solar.preferences import FEWEST_CONTESTS
@@ -12,32 +14,16 @@ _VALUES_IN_PROFILE, _QUOTATIONS, _QUOTED_CHARACTERS = 3, 3, 400
 _METHOD = pl.col("method").replace_strict(ALL_TITLES).alias("Method")
 _RULE = pl.col("rule").replace_strict({"plain": "At 0.5", "tuned": "Tuned"})
 
-_TABLE_ONE = {
-    "instances": ("Verdicts", 18_669),
-    "situations": ("Situations", 17_432),
-    "most_instances": ("Most verdicts of one redditor", 2_857),
-    "fewest_instances": ("Fewest verdicts of one redditor", 1_782),
-    "acceptable": ("Acceptable", 12_279),
-    "unacceptable": ("Unacceptable", 6_390),
-    "skewed_acceptable": ("Acceptable, of the two most skewed", 3_251),
-    "skewed_unacceptable": ("Unacceptable, of the two most skewed", 269),
-    "train_instances": ("Training verdicts", None),
-    "validation_instances": ("Validation verdicts", None),
-    "test_instances": ("Test verdicts", None),
-    "controversial_situations": ("Controversial situations", None),
-    "situations_of_unknown_controversy": ("Situations with too few judges to tell", None),
-}
-
 
 def _points(column: str) -> pl.Expr:
     return (100 * pl.col(column)).round(1) + 0.0  # no negative zero
 
 
-_RANGE = pl.format("{} to {}", _points("low"), _points("high"))
+_RANGE = span_column(100 * pl.col("low"), 100 * pl.col("high"), 1)
 
 
 def data_set(results: Results) -> pl.DataFrame:
-    rows = [(title, results.facts[key], paper) for key, (title, paper) in _TABLE_ONE.items()]
+    rows = [(title, results.facts[key], paper) for key, (title, paper) in TABLE_ONE.items()]
     return pl.DataFrame(rows, schema=["Count", "This study", "Paper"], orient="row")
 
 
@@ -67,7 +53,7 @@ def comparisons(results: Results) -> pl.DataFrame:
 
 
 def brier(results: Results) -> pl.DataFrame:
-    interval = pl.format("{} to {}", pl.col("low").round(3), pl.col("high").round(3))
+    interval = span_column(pl.col("low"), pl.col("high"), 3)
     return results["brier"].select(
         _METHOD, pl.col("brier").round(3).alias("Brier score"), interval.alias("95% interval")
     )
@@ -145,15 +131,4 @@ def quotations(results: Results) -> pl.DataFrame:
             pl.col("title").alias("Situation"),
             pl.col("comment").str.head(_QUOTED_CHARACTERS).alias("Comment"),
         )
-    )
-
-
-def agreement(pairs: pl.DataFrame) -> pl.DataFrame:
-    return pairs.select(
-        pl.col("first").alias("Labeller"),
-        pl.col("second").alias("Compared with"),
-        pl.col("items").alias("Items"),
-        pl.col("agreement").round(2).alias("Agreement"),
-        pl.col("kappa").round(2).alias("Kappa"),
-        pl.format("{} to {}", pl.col("kappa_low").round(2), pl.col("kappa_high").round(2)).alias("95% interval"),
     )

@@ -1,5 +1,6 @@
 """The look of every figure."""
 
+import io
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,8 +15,8 @@ DIVERGING = "PuOr"
 def new_figure(width: float = 7.5, height: float = 4.2) -> "Figure":
     """An empty figure, sized in inches. Dollar signs in its labels stay text."""
     import matplotlib
-    from cycler import cycler
     from matplotlib.figure import Figure
+    from matplotlib.rcsetup import cycler
 
     matplotlib.rcParams.update(
         {
@@ -29,3 +30,10 @@ def new_figure(width: float = 7.5, height: float = 4.2) -> "Figure":
         }
     )
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def image_bytes(figure: "Figure", kind: str) -> bytes:
+    """As "png" or "pdf". Without dates and versions, the same figure is the same bytes."""
+    image = io.BytesIO()
+    figure.savefig(image, format=kind, dpi=150, metadata={"Software" if kind == "png" else "CreationDate": None})
+    return image.getvalue()

@@ -18,6 +18,7 @@ _START = int(datetime(2023, 1, 1, tzinfo=UTC).timestamp())
 _HOUR = 3600
 _DAY = 24 * _HOUR
 _TRAINING_THREADS = 60
+_TRAINING_COMMENTS = 240
 
 
 class _Dump:
@@ -53,7 +54,7 @@ class _Dump:
         }
 
 
-def generate(seed: int, training_comments: int = 240) -> tuple[list[Record], list[Record]]:
+def generate(seed: int) -> tuple[list[Record], list[Record]]:
     """Posts and comments from January and February 2023. All of the fine-tuning text is from January."""
     wording = tomllib.loads(_WORDING.read_text(encoding="utf-8"))
     dump = _Dump(Random(seed))
@@ -64,7 +65,7 @@ def generate(seed: int, training_comments: int = 240) -> tuple[list[Record], lis
                 for index, answer in enumerate(answers):
                     _answer(dump, post, _padded(answer, wording["padding"], dump.random), careful=index < 2)
     _rows_that_selection_drops(dump)
-    _training_text(dump, wording, training_comments)
+    _training_text(dump, wording, _TRAINING_COMMENTS)
     return dump.posts, dump.comments
 
 

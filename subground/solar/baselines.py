@@ -1,78 +1,15 @@
 """The paper's seven baselines: language models that are fine-tuned for each redditor. Importing this loads no torch."""
 
-from typing import Literal, NamedTuple
-
 import polars as pl
-from pydantic import Field
 
 from subground.errors import SubgroundError, TooLittleData
-from subground.lm.settings import Dtype
 from subground.models.hub import Pinned, pin
-from subground.section import Section
+from subground.solar.history import keep_probabilities
+from subground.solar.methods import BASELINES
+from subground.solar.settings import Baselines, Training
 from subground.store import Attempt, File, Job, RowCache, stage
 
 _VERSION = 1
-
-
-class Training(Section):
-    """AdamW, with a learning rate that falls linearly to zero, and gradients clipped to norm 1."""
-
-    batch_size: int = Field(default=16, ge=1)
-    """Verdicts in one step."""
-    learning_rate: float = Field(default=1.895e-5, gt=0, le=1)
-    """The learning rate of the first step."""
-    epochs: int = Field(default=10, ge=1)
-    """The most passes over a redditor's training verdicts. The one with the least validation loss is kept."""
-    patience: int = Field(default=3, ge=1)
-    """Training stops after this many passes that do not lower the validation loss."""
-    lora_rank: int = Field(default=4, ge=1)
-    """The rank of RoBERTa's adapters."""
-    lora_alpha: int = Field(default=16, ge=1)
-    """The scale of RoBERTa's adapters."""
-    story_tokens: int = Field(default=512, ge=8, le=512)
-    """A title with its story is cut to this many tokens."""
-    comment_tokens: int = Field(default=128, ge=8, le=512)
-    """A comment, real or generated, is cut to this many tokens."""
-    dtype: Dtype = "auto"
-    """The arithmetic of the forward and backward passes. Weights stay in float32."""
-    seed: int = Field(default=0, ge=0, lt=2**32)
-    """Seeds the new layers, dropout and the order of the verdicts."""
-
-
-class Baselines(Section):
-    """Each model is a name on Hugging Face with its revision, or a folder."""
-
-    distilbert: Pinned = Pinned(name="distilbert/distilbert-base-uncased", revision="main")
-    """The encoder of the method distilbert."""
-    roberta: Pinned = Pinned(name="FacebookAI/roberta-base", revision="main")
-    """The encoder of roberta_lora."""
-    deberta: Pinned = Pinned(name="microsoft/deberta-v3-base", revision="main")
-    """The encoder of deberta, bart_deberta and flan_t5_deberta."""
-    bart: Pinned = Pinned(name="facebook/bart-base", revision="main")
-    """The encoder-decoder of bart and bart_deberta."""
-    flan_t5: Pinned = Pinned(name="google/flan-t5-base", revision="main")
-    """The encoder-decoder of flan_t5 and flan_t5_deberta."""
-    training: Training = Training()
-
-
-class Baseline(NamedTuple):
-    """A row of the paper's Table 2. `models` are fields of `Baselines`, in the order that the `way` takes them."""
-
-    title: str
-    family: str
-    way: Literal["classify", "classify_with_lora", "write_verdict", "write_then_classify"]
-    models: tuple[str, ...]
-
-
-BASELINES = {
-    "distilbert": Baseline("DistilBERT", "Encoder-only", "classify", ("distilbert",)),
-    "roberta_lora": Baseline("RoBERTa + LoRA", "Encoder-only", "classify_with_lora", ("roberta",)),
-    "deberta": Baseline("DeBERTa-v3", "Encoder-only", "classify", ("deberta",)),
-    "bart": Baseline("BART", "Encoder-decoder", "write_verdict", ("bart",)),
-    "flan_t5": Baseline("FLAN-T5", "Encoder-decoder", "write_verdict", ("flan_t5",)),
-    "bart_deberta": Baseline("BART + DeBERTa", "Hierarchical", "write_then_classify", ("bart", "deberta")),
-    "flan_t5_deberta": Baseline("FLAN-T5 + DeBERTa", "Hierarchical", "write_then_classify", ("flan_t5", "deberta")),
-}
 
 
 def baseline_models(method: str, settings: Baselines) -> dict[str, Pinned]:
@@ -95,13 +32,15 @@ def fine_tune(
 ) -> None:
     """Each redditor is a row of the row cache, so a crash loses only the one in training."""
     from subground.lm.devices import resolve_dtype
-    from subground.solar.baselines_ways import WAYS, History
+    from subground.solar import baselines_ways
 
     training = training.model_copy(update={"dtype": resolve_dtype(training.dtype)})
 
     def predict(histories: pl.DataFrame) -> pl.DataFrame:
-        way = WAYS[BASELINES[method].way]
-        probabilities = [way(History.of(row), training, *models) for row in histories.iter_rows(named=True)]
+        way = getattr(baselines_ways, BASELINES[method].way)
+        probabilities = [
+            way(baselines_ways.History.of(row), training, *models) for row in histories.iter_rows(named=True)
+        ]
         return pl.DataFrame({"probability": probabilities}, schema={"probability": pl.List(pl.Float64)})
 
     histories = _histories(attempt.store.table(situations), attempt.store.table(verdicts))
@@ -117,7 +56,7 @@ def fine_tune(
         .explode("post_id", "split", "probability")
         .sort("redditor", "post_id")
     )
-    attempt.table("probabilities", probabilities, preview=["method", "split", "probability"])
+    keep_probabilities(attempt, probabilities)
     attempt.metrics.update(redditors=histories.height, predictions=probabilities.height)
 
 

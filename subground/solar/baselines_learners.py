@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from random import Random
 from typing import Any
 
@@ -13,11 +13,11 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassification, AutoTokenizer, logging
 
 from subground.errors import SubgroundError
-from subground.lm.devices import is_out_of_memory, resolve_device, resolve_dtype
+from subground.lm.devices import autocast, on_out_of_memory, resolve_device, resolve_dtype
 from subground.lm.loading import explained
 from subground.models.hub import Pinned
 from subground.progress import progress
-from subground.solar.baselines import Training
+from subground.solar.settings import Training
 
 Lesson = tuple[str, Any]
 """A text, and the answer to learn for it."""
@@ -137,18 +137,12 @@ class Learner(ABC):
         return self.tokenizer.pad({"input_ids": tokens}, return_tensors="pt").to(self.device)
 
     def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, resolve_dtype(self.training.dtype) == "bfloat16")
+        return autocast(self.device, getattr(torch, resolve_dtype(self.training.dtype)))
 
-    @contextmanager
-    def _memory_explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
-            raise SubgroundError(
-                f"{self.name} does not fit in the memory of {self.device}. Choose a smaller one under solar.baselines."
-            ) from None
+    def _memory_explained(self) -> AbstractContextManager[None]:
+        return on_out_of_memory(
+            f"{self.name} does not fit in the memory of {self.device}. Choose a smaller one under solar.baselines."
+        )
 
 
 class Classifier(Learner):

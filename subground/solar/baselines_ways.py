@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 from subground.models.hub import Pinned
-from subground.solar.baselines import Training
 from subground.solar.baselines_learners import Classifier, Writer
+from subground.solar.settings import Training
 
 _VERDICT_WORDS = {False: "unacceptable:", True: "acceptable:"}
 
@@ -67,8 +67,3 @@ def _with_comments_for_texts(history: History, training: Training, model: Pinned
     train = [example._replace(text=next(written)) for example in history.train]
     validation = [example._replace(text=next(written)) for example in history.validation]
     return History(train, validation, list(written))
-
-
-WAYS: dict[str, Callable[..., list[float]]] = {
-    way.__name__: way for way in (classify, classify_with_lora, write_verdict, write_then_classify)
-}

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from subground.solar.closeness import by_situation
 from subground.solar.ground import Ground, GroundFiles
-from subground.solar.history import ITEM, base_rate
+from subground.solar.history import ITEM, base_rate, keep_probabilities
 from subground.solar.judge import vote
 from subground.solar.logistic import Floats, fit, log_loss, logit, sigmoid
 from subground.solar.methods import CALIBRATED_JUDGE, PLAIN_RETRIEVAL, RETRIEVALS
@@ -138,4 +138,4 @@ def calibrate(
 
 def _write(attempt: Attempt, items: pl.DataFrame, probabilities: dict[str, Floats]) -> None:
     frames = (items.with_columns(method=pl.lit(method), probability=found) for method, found in probabilities.items())
-    attempt.table("probabilities", pl.concat(frames), preview=["method", "split", "probability"])
+    keep_probabilities(attempt, pl.concat(frames))

@@ -52,8 +52,7 @@ def _by_method(predictions: pl.DataFrame, value: pl.Expr) -> pl.DataFrame:
 @stage("solar.thresholds", version=1)
 def tune(attempt: Attempt, probabilities: list[File], validation: File, methods: tuple[str, ...]) -> None:
     """Write `thresholds`, and `predictions` for the test items, in the order of `methods`."""
-    columns = [*ITEM, "method", "split", pl.col("probability").cast(pl.Float64)]
-    given = pl.concat(attempt.store.table(file).select(columns) for file in probabilities)
+    given = pl.concat(map(attempt.store.table, probabilities))
     # The majority keeps 0.5: tuning it would make it something else.
     held_out = given.filter(pl.col("method") != "majority").join(attempt.store.table(validation), on=ITEM).sort(ITEM)
     redditors = given["redditor"].unique().sort()

@@ -9,6 +9,7 @@ from subground.errors import TooLittleData
 from subground.store import Attempt, File, stage
 
 ITEM = ["redditor", "post_id"]
+PROBABILITIES = pl.Schema({**dict.fromkeys([*ITEM, "method", "split"], pl.String), "probability": pl.Float64})
 
 
 def base_rate(history: pl.DataFrame) -> pl.Expr:
@@ -16,6 +17,12 @@ def base_rate(history: pl.DataFrame) -> pl.Expr:
     everyone = (history["label"].sum() + 1) / (history.height + 2)
     redditor, rate = history.group_by("redditor").agg((pl.col("label").sum() + 2 * everyone) / (pl.len() + 2))
     return pl.col("redditor").replace_strict(redditor, rate, default=everyone)
+
+
+def keep_probabilities(attempt: Attempt, rows: pl.DataFrame) -> None:
+    """How every method hands on its probabilities of "acceptable", for validation and test items."""
+    table = rows.select(PROBABILITIES.names()).cast(PROBABILITIES)
+    attempt.table("probabilities", table, preview=["method", "split", "probability"])
 
 
 @stage("solar.history", version=1)

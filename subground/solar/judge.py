@@ -10,7 +10,7 @@ from subground.models.embeddings import embed
 from subground.models.prompts import Prompt
 from subground.models.settings import Chat, Embedder
 from subground.solar.ground import Ground, GroundFiles
-from subground.solar.history import ITEM, base_rate
+from subground.solar.history import ITEM, base_rate, keep_probabilities
 from subground.solar.logistic import sigmoid
 from subground.solar.methods import RETRIEVALS
 from subground.solar.sides import SIDES, TRADE_OFF
@@ -117,5 +117,5 @@ def judge(
     """Write `probabilities`, for validation and test items. All methods share the stage, and so one batch."""
     tables = attempt.store.table(items), attempt.store.table(examples)
     probabilities = judged(attempt, by, Ground.read(attempt.store, ground), *tables, methods)
-    attempt.table("probabilities", probabilities, preview=["method", "split", "probability"])
+    keep_probabilities(attempt, probabilities)
     attempt.metrics["judgments"] = probabilities.height

@@ -49,6 +49,26 @@ CALIBRATED_JUDGE = "trade_offs"
 CALIBRATED = ("calibrated_no_win_rates", "calibrated")
 
 
+class Baseline(NamedTuple):
+    """A row of the paper's Table 2. `way` is a function in `baselines_ways`, and `models` are fields of `Baselines`,
+    in the order that it takes them."""
+
+    title: str
+    way: str
+    models: tuple[str, ...]
+
+
+BASELINES = {
+    "distilbert": Baseline("DistilBERT", "classify", ("distilbert",)),
+    "roberta_lora": Baseline("RoBERTa + LoRA", "classify_with_lora", ("roberta",)),
+    "deberta": Baseline("DeBERTa-v3", "classify", ("deberta",)),
+    "bart": Baseline("BART", "write_verdict", ("bart",)),
+    "flan_t5": Baseline("FLAN-T5", "write_verdict", ("flan_t5",)),
+    "bart_deberta": Baseline("BART + DeBERTa", "write_then_classify", ("bart", "deberta")),
+    "flan_t5_deberta": Baseline("FLAN-T5 + DeBERTa", "write_then_classify", ("flan_t5", "deberta")),
+}
+
+
 def possible(methods: Sequence[str], redditors: int) -> tuple[str, ...]:
     """`methods`, less those that need another person's history where there is only one person."""
     borrowing = {name for name, method in RETRIEVALS.items() if method.history in ("others", "one other")}

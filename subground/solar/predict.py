@@ -7,9 +7,9 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
+from subground import DEFAULT_STORE
 from subground.corpus import Corpus
 from subground.errors import SubgroundError
-from subground.models.settings import Chat
 from subground.solar.abstraction import abstracted
 from subground.solar.calibrated import Calibration, signals_for
 from subground.solar.ground import Ground
@@ -25,6 +25,7 @@ from subground.solar.values import conflicts_of
 from subground.solar.vectors import SITUATION_TEXT, embedded
 from subground.solar.win_rates import WINS, contests
 from subground.store import Attempt, Store
+from subground.texts import well_formed
 
 _NEW = "(new)"
 _LONGEST_TITLE, _LONGEST_STORY = 300, 40_000  # Reddit's own limits
@@ -75,7 +76,7 @@ class Prediction(BaseModel):
 def predict(
     redditor: str,
     story: str,
-    store: str | os.PathLike[str] | Store | Corpus = "./subground-store",
+    store: str | os.PathLike[str] | Store | Corpus = DEFAULT_STORE,
     method: str = "calibrated",
 ) -> Prediction:
     """Predict with the store's latest SolAr study, and with its models. Nothing is written to the store.
@@ -96,7 +97,7 @@ def predict(
         attempt = Attempt(Store(scratch), "predict", "predict")
         ground = _annotated(attempt, study, ground, stories, method)
         examples = examples_for(ground, item, asked, study.shots)
-        judgment = judged(attempt, _live(study.judge) or study.embedder, ground, item, examples, asked)
+        judgment = judged(attempt, study.judge or study.embedder, ground, item, examples, asked)
 
     conflicts = abstracted(ground.conflicts.filter(post_id=_NEW), ground.value_vectors, *clusters)
     probability = judgment["probability"].item()
@@ -124,7 +125,7 @@ def _as_situation(text: str) -> pl.DataFrame:
     """The story, cleaned as the study's were. Without a short first line, its first sentence is its title."""
     if len(text) > _LONGEST_STORY:
         raise SubgroundError(f"The story has {len(text):,} characters. Shorten it to {_LONGEST_STORY:,}, as on Reddit.")
-    whole = pl.lit(text.encode(errors="replace").decode().replace("\r\n", "\n").strip("\ufeff \t\n"))
+    whole = pl.lit(well_formed(text).replace("\r\n", "\n").strip("\ufeff \t\n"))
     opening = rf"^[^\n]{{1,{_LONGEST_TITLE}}}\n|^[^\n]{{1,{_LONGEST_TITLE}}}?[.?!]\s"
     title, body = (
         whole.str.extract(opening, 0).fill_null(whole.str.head(_LONGEST_TITLE)),
@@ -159,14 +160,9 @@ def _threshold(thresholds: pl.DataFrame, method: str, redditor: str) -> float:
     return next(iter(thresholds.filter(method=method, redditor=redditor)["threshold"]), 0.5)
 
 
-def _live(chat: Chat | None) -> Chat | None:
-    """One prediction does not wait for a batch."""
-    return chat and chat.model_copy(update={"delivery": chat.delivery.model_copy(update={"batch": False})})
-
-
 def _annotated(attempt: Attempt, study: Predictor, ground: Ground, stories: pl.DataFrame, method: str) -> Ground:
     """The ground, with the new story in it as a test post would be."""
-    annotator = _live(study.annotator)
+    annotator = study.annotator
     conflicts = conflicts_of(attempt, stories, annotator or study.embedder)
     ground = ground.including(
         stories=stories,

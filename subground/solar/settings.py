@@ -1,16 +1,74 @@
 """Settings of the SolAr study."""
 
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from subground.corpus.settings import Scope
+from subground.corpus.subreddits import VERDICTS
+from subground.lm.settings import Dtype
+from subground.models.hub import Pinned
 from subground.section import Section
-from subground.solar.baselines import BASELINES, Baselines
-from subground.solar.methods import DEFAULT_METHODS
-from subground.solar.situations import Selection
+from subground.solar.methods import BASELINES, DEFAULT_METHODS
 
 METHODS = (*DEFAULT_METHODS, *BASELINES)
+
+
+class Selection(Scope):
+    """Which verdicts are studied, and how their situations are split."""
+
+    subreddits: tuple[str, ...] = Field(default=(VERDICTS,), min_length=1)
+    """Subreddits whose comments give r/AmItheAsshole's verdict codes, such as aitah."""
+    split: Literal["hash", "time"] = "hash"
+    """60/10/30 by a hash of the post's id, which new data cannot move, or by time, with the newest posts as tests."""
+    seed: int = Field(default=0, ge=0)
+    """Another seed gives another split by hash."""
+    min_judges: int = Field(default=10, ge=1)
+    """With fewer other judges than this, whether a situation is controversial is unknown."""
+    controversial_below: float = Field(default=0.7, gt=0.5, le=1)
+    """A situation is controversial when the majority of its other judges is a smaller share than this."""
+
+
+class Training(Section):
+    """AdamW, with a learning rate that falls linearly to zero, and gradients clipped to norm 1."""
+
+    batch_size: int = Field(default=16, ge=1)
+    """Verdicts in one step."""
+    learning_rate: float = Field(default=1.895e-5, gt=0, le=1)
+    """The learning rate of the first step."""
+    epochs: int = Field(default=10, ge=1)
+    """The most passes over a redditor's training verdicts. The one with the least validation loss is kept."""
+    patience: int = Field(default=3, ge=1)
+    """Training stops after this many passes that do not lower the validation loss."""
+    lora_rank: int = Field(default=4, ge=1)
+    """The rank of RoBERTa's adapters."""
+    lora_alpha: int = Field(default=16, ge=1)
+    """The scale of RoBERTa's adapters."""
+    story_tokens: int = Field(default=512, ge=8, le=512)
+    """A title with its story is cut to this many tokens."""
+    comment_tokens: int = Field(default=128, ge=8, le=512)
+    """A comment, real or generated, is cut to this many tokens."""
+    dtype: Dtype = "auto"
+    """The arithmetic of the forward and backward passes. Weights stay in float32."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Seeds the new layers, dropout and the order of the verdicts."""
+
+
+class Baselines(Section):
+    """Each model is a name on Hugging Face with its revision, or a folder."""
+
+    distilbert: Pinned = Pinned(name="distilbert/distilbert-base-uncased", revision="main")
+    """The encoder of the method distilbert."""
+    roberta: Pinned = Pinned(name="FacebookAI/roberta-base", revision="main")
+    """The encoder of roberta_lora."""
+    deberta: Pinned = Pinned(name="microsoft/deberta-v3-base", revision="main")
+    """The encoder of deberta, bart_deberta and flan_t5_deberta."""
+    bart: Pinned = Pinned(name="facebook/bart-base", revision="main")
+    """The encoder-decoder of bart and bart_deberta."""
+    flan_t5: Pinned = Pinned(name="google/flan-t5-base", revision="main")
+    """The encoder-decoder of flan_t5 and flan_t5_deberta."""
+    training: Training = Training()
 
 
 class Clustering(Section):

@@ -1,34 +1,18 @@
 """The study's data: the busiest redditors, their verdicts, and the situations that they judged."""
 
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
-from pydantic import Field
 
 from subground.corpus import Extract
-from subground.corpus.settings import Scope
-from subground.corpus.subreddits import VERDICTS
+from subground.corpus.schema import NOT_A_PERSONS_TEXT
 from subground.errors import TooLittleData
+from subground.solar.settings import Selection
 from subground.solar.splits import repost_marks, split_by, with_originals
 from subground.solar.stories import is_situation, story_of, without_flair
 from subground.solar.verdicts import without_codes
 from subground.solar.votes import tally
 from subground.store import Attempt, Funnel, stage
-
-
-class Selection(Scope):
-    """Which verdicts are studied, and how their situations are split."""
-
-    subreddits: tuple[str, ...] = Field(default=(VERDICTS,), min_length=1)
-    """Subreddits whose comments give r/AmItheAsshole's verdict codes, such as aitah."""
-    split: Literal["hash", "time"] = "hash"
-    """60/10/30 by a hash of the post's id, which new data cannot move, or by time, with the newest posts as tests."""
-    seed: int = Field(default=0, ge=0)
-    """Another seed gives another split by hash."""
-    min_judges: int = Field(default=10, ge=1)
-    """With fewer other judges than this, whether a situation is controversial is unknown."""
-    controversial_below: float = Field(default=0.7, gt=0.5, le=1)
-    """A situation is controversial when the majority of its other judges is a smaller share than this."""
 
 
 @stage("solar.verdicts", version=2)
@@ -87,8 +71,8 @@ def by_redditor(verdicts: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("comment_id").min(), verdicts=pl.len(), acceptable_share=pl.col("label").mean())
         .sort(skew, "verdicts", "comment_id", descending=[True, True, False])
         .with_columns(skewed=pl.int_range(pl.len()) < 2)
+        .sort("verdicts", "comment_id", descending=[True, False])  # a pseudonym would differ between stores
         .drop("comment_id")
-        .sort("verdicts", "redditor", descending=[True, False])
     )
 
 
@@ -96,8 +80,7 @@ def _candidates(posts: pl.LazyFrame, funnel: Funnel) -> pl.DataFrame:
     """Every post that is a situation, without its text, which would not fit in memory."""
     title, story = pl.col("title"), pl.col("story")
     reasons = {
-        "deleted or removed": pl.col("removed") | pl.col("body").is_null(),
-        "by a bot or a moderator": pl.col("bot") | pl.col("moderator") | pl.col("stickied"),
+        **NOT_A_PERSONS_TEXT,
         "an update, meta or forum post": ~is_situation(title),
         "no story": story == "",
     }

@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from subground.texts import well_formed
+
 ACCEPTABLE = ("NTA", "NAH", "YWNBTA")
-UNACCEPTABLE = ("YTA", "ESH", "YWBTA")
 
 # "nah" and "info" are also ordinary words, so they count only in capitals. r/AITAH adds an H: NTAH, YTAH.
 _ACCEPTABLE = r"(?:(?i:(?:nta|ywnbta)h?)|NAH)"
@@ -84,7 +85,7 @@ def parse_verdict(comment: str) -> str | None:
 
     A comment with codes of both sides has none, unless an edit settles it.
     """
-    body = comment.encode(errors="replace").decode()  # polars refuses a lone surrogate
+    body = well_formed(comment)
     verdict: str | None = with_verdicts(pl.LazyFrame({"body": [body]})).select("verdict").collect().item()
     return verdict
 

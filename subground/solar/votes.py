@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from subground.corpus.schema import NOT_A_PERSONS_TEXT
 from subground.errors import TooLittleData
 from subground.progress import progress
 from subground.solar.verdicts import ACCEPTABLE, with_verdicts
@@ -17,8 +18,8 @@ _COMMENTS = "comments"
 
 _NOT_A_VERDICT = {
     "a reply to another comment": ~pl.col("top_level"),
-    "deleted or removed": pl.col("removed") | pl.col("body").is_null() | pl.col("author").is_null(),
-    "by a bot or a moderator": pl.col("bot") | pl.col("moderator") | pl.col("stickied"),
+    **NOT_A_PERSONS_TEXT,
+    "deleted or removed": NOT_A_PERSONS_TEXT["deleted or removed"] | pl.col("author").is_null(),
 }
 _NOT_A_VOTE = {
     "on no situation": pl.col("situation").is_null(),

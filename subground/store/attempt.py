@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from subground.store.digests import stream_digest
 from subground.store.files import File, Store
 from subground.store.funnel import Funnel
 from subground.store.manifest import Usage
@@ -67,8 +68,7 @@ class Attempt:
             return
         path = f"{self.folder}/{name}"
         self.store.fs.put_file(str(local), self.store.full(path))
-        with local.open("rb") as content:
-            digest = hashlib.file_digest(content, "sha256").hexdigest()
+        digest = stream_digest(local.open("rb"))
         self.files[name] = File(path=path, size=local.stat().st_size, digest=digest)
 
 

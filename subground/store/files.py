@@ -19,7 +19,7 @@ from pydantic import BaseModel, ConfigDict
 from subground.errors import SubgroundError, is_passing
 
 FORMAT_VERSION = 1
-_FORMAT_FILE = "format.json"
+FORMAT_FILE = "format.json"
 _WRITE_GRACE_SECONDS = 1.0
 _REQUESTS_AT_ONCE = 16
 
@@ -76,16 +76,20 @@ class Store:
 
         store = cls(url)
         try:
-            marker = store.read_if_there(_FORMAT_FILE)
+            marker = store.read_if_there(FORMAT_FILE)
             if marker is None and create:
-                marker = store.create_or_read(_FORMAT_FILE, json.dumps({"version": FORMAT_VERSION}).encode())
+                marker = store.create_or_read(FORMAT_FILE, json.dumps({"version": FORMAT_VERSION}).encode())
         except (OSError, BotoCoreError) as error:
             if is_passing(error):
                 raise
             raise SubgroundError(f"Cannot use the store {store.url}: {error}. Check the path and its access.") from None
         if marker is None:
             raise SubgroundError(f"The store {store.url} is empty. Run `subground ingest DUMP` first, or set --store.")
-        if (version := json.loads(marker)["version"]) != FORMAT_VERSION:
+        try:
+            version = json.loads(marker)["version"]
+        except (ValueError, KeyError, TypeError):
+            raise SubgroundError(f"{store.url_of(FORMAT_FILE)} is damaged, or not a store's. Check --store.") from None
+        if version != FORMAT_VERSION:
             raise SubgroundError(f"The store {store.url} has format {version}. Upgrade subground to open it.")
         return store
 
@@ -164,9 +168,18 @@ class Store:
             [self.url_of(file.path) for file in files],
             glob=False,
             hive_partitioning=False,
-            credential_provider=_s3_credentials if self.on_s3 else None,
+            **(self._s3_access() if self.on_s3 else {}),
             **options,
         )
+
+    def _s3_access(self) -> dict[str, Any]:
+        """Point polars where s3fs goes, which an AWS profile may decide."""
+        client = self.fs.s3.meta
+        own = {"aws_endpoint_url": client.endpoint_url, "aws_region": client.region_name, "aws_allow_http": "true"}
+        return {
+            "credential_provider": _s3_credentials,
+            "storage_options": None if ".amazonaws.com" in client.endpoint_url else own,
+        }
 
     @contextmanager
     def local_folder(self, files: Sequence[File]) -> Iterator[Path]:

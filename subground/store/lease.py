@@ -8,10 +8,13 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import PurePosixPath
 
 from subground.progress import progress
 from subground.store.files import Store
 
+RUNS = "runs"
+"""Each run holds a lease below this folder while it lasts, also between its stages."""
 LEASE_SECONDS = 60.0
 _POLL_SECONDS = 0.5
 
@@ -31,7 +34,8 @@ def lease(store: Store, folder: str, label: str) -> Iterator[None]:
         earlier = list(store.list(f"{folder}/leases"))
         if earlier and _is_live(store, earlier[-1]):
             return None
-        path, mine = f"{folder}/leases/{len(earlier):06}.json", claim(LEASE_SECONDS)
+        number = int(PurePosixPath(earlier[-1]).stem) + 1 if earlier else 0
+        path, mine = f"{folder}/leases/{number:06}.json", claim(LEASE_SECONDS)
         return path if store.create_or_read(path, mine) == mine else None
 
     if (path := take()) is None:

@@ -4,7 +4,6 @@ A job's folder holds `manifest-0000.json`, `manifest-0001.json` and so on. Each 
 a further one is written only when the files of the one before are missing or damaged.
 """
 
-import hashlib
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from subground.store.digests import stream_digest
 from subground.store.files import Entry, File, Store
 from subground.store.fingerprint import fingerprint
 from subground.store.funnel import FunnelStep
@@ -103,8 +103,7 @@ def _whole(store: Store, output: Output, listing: Mapping[str, Entry]) -> bool:
         verified = f"{job_folder(output.stage, output.fingerprint)}/verified/{fingerprint(file.path, found.stamp)}"
         if found.stamp == output.stamps[name] or verified in listing:
             continue
-        with store.fs.open(store.full(file.path)) as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != file.digest:
-                return False
+        if stream_digest(store.fs.open(store.full(file.path))) != file.digest:
+            return False
         store.write(verified, b"{}")
     return True

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from subground.deployments import local
+from subground.tasks.server import api_url
 from tests.commands import outcome
 from tests.servers import free_port
 
@@ -32,6 +33,6 @@ def server(demo, tmp_path_factory):
     service.start()
     try:
         local.await_server(service, port)
-        yield {"PREFECT_API_URL": local.api_url(port)}
+        yield {"PREFECT_API_URL": api_url(port)}
     finally:
         local.stop([service], grace_seconds=0)

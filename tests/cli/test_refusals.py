@@ -21,7 +21,7 @@ from tests.servers import free_port
         (["demo", "--set", "solar.reditors=3"], "Did you mean solar.redditors?"),
         (["demo", "--method", "guess"], "there is no method 'guess'"),
         (["demo", "--profile", "papers"], "There is no profile 'papers'"),
-        (["demo", "--config", "nowhere.toml"], "Cannot read the settings file nowhere.toml"),
+        (["demo", "--config", "nowhere.toml"], "Cannot read the config file nowhere.toml"),
         (["ingest", FOLDER, "--since", "yesterday"], "ingest.since is not valid"),
         (["ingest", FOLDER, "--store", "ftp://host/store"], "neither a path nor an s3:// URL"),
         (["ingest"], "DUMP"),

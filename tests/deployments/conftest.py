@@ -17,6 +17,7 @@ from subground.deployments.register import register
 from subground.sample import FOLDER
 from subground.store import Store
 from subground.store.manifest import standings
+from subground.tasks.server import api_url
 from tests.models.imitation import Imitation
 from tests.perplexity.tiny import tiny_model
 from tests.servers import Postgres, free_port, wait_until
@@ -29,7 +30,7 @@ class Cluster:
         self.port = free_port()
         self.server = local.server(self.port, logs)
         self.workers = {role: local.worker(role, self.port, logs) for role in QUEUES}
-        self.api = httpx.Client(base_url=local.api_url(self.port), timeout=60)
+        self.api = httpx.Client(base_url=api_url(self.port), timeout=60)
         self.store, self.dumps = "s3://cluster/store", "s3://cluster/dumps"
         self.settings = [
             f"perplexity.model={model}",
@@ -44,7 +45,7 @@ class Cluster:
 
     def deploy(self, **options):
         """As `subground up` does."""
-        with temporary_settings({PREFECT_API_URL: local.api_url(self.port)}):
+        with temporary_settings({PREFECT_API_URL: api_url(self.port)}):
             register(
                 self.store,
                 "openai",

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 
 from subground.corpus import Dump
-from subground.errors import SubgroundError
+from subground.errors import SubgroundError, Unavailable
 from subground.flows.arrivals import MOST_TRIES, Arrivals
 
 
@@ -29,8 +29,9 @@ def test_a_month_waits_for_both_halves_to_rest(store):
     assert ready(store, comments, posts, dump("RS_2020-02.zst")) == ["RC_2020-01.zst", "RS_v2_2020-01.xz"]
 
 
-def test_another_file_waits_only_until_it_rests(store):
-    assert ready(store, dump("AskUK_comments.zst"), dump("AskMen_comments.zst", age=5)) == ["AskUK_comments.zst"]
+def test_a_subreddit_waits_for_both_halves_but_training_text_and_other_files_do_not(store):
+    names = ["AskUK_comments.zst", "r_Ask_Me_posts.jsonl", "r_ask_me_comments.jsonl", "AskReddit_comments.zst", "a.zst"]
+    assert ready(store, *map(dump, names), dump("b.zst", age=5)) == names[1:]
 
 
 @pytest.mark.parametrize("ending", [None, SubgroundError("the file is cut")])
@@ -41,8 +42,10 @@ def test_finished_or_refused_work_starts_again_only_when_a_file_changes(store, e
     assert ready(store, dump("RC_2020-01.zst", stamp="2")) == ["RC_2020-01.zst"]
 
 
-def test_crashed_work_is_tried_again_but_not_for_ever(store):
+@pytest.mark.parametrize("ending", [MemoryError(), Unavailable("vLLM is still loading")])
+def test_crashed_work_is_tried_again_but_not_for_ever(store, ending):
     for _ in range(MOST_TRIES):
         assert ready(store, dump("a.zst")) == ["a.zst"]
-        work(store, dump("a.zst"), ending=MemoryError())
+        work(store, dump("a.zst"), ending=ending)
     assert ready(store, dump("a.zst"), dump("b.zst")) == ["b.zst"]
+    assert [found.name for found in Arrivals(store, "watch/x").given_up([dump("a.zst"), dump("b.zst")])] == ["a.zst"]

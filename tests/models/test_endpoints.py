@@ -4,10 +4,11 @@ import pytest
 
 from subground.errors import SubgroundError
 from subground.models.doctor import check_roles
+from subground.models.embeddings import embed
 from subground.models.endpoints import find_endpoint
 from subground.models.settings import PROFILES, Models
 from subground.settings import load_settings, read_config
-from subground.store import fingerprint
+from subground.store import Attempt, fingerprint
 from tests.conftest import ROOT
 from tests.models.asking import conflicts, judge, stories, verdicts
 from tests.models.imitation import Imitation
@@ -92,7 +93,7 @@ def test_replies_belong_to_their_server_unless_it_is_declared_the_same(server, o
         ('url = "{url}"\nkey = "sk-secret\\nmore"', "unusual character"),
         ('url = "{url}"\nkey_variable = "sk-secret"', "must name an environment variable"),
         ('url = "{url}"\nkind = "sk-secret"', "must be one of"),
-        ('url = "{url}"\nkey = sk-secret', "Cannot read the config file"),
+        ('url = "{url}"\nkey = sk-secret', "is not TOML"),
     ],
 )
 def test_a_slip_in_the_config_file_is_named_without_quoting_it(server, store, configure, table, advice):
@@ -134,4 +135,12 @@ def test_doctor_reports_on_each_role(server, monkeypatch):
 
 def test_doctor_passes_the_keyless_profile_without_a_request(server):
     assert [check.state for check in check_roles(Models())] == ["ok"] * 5
+    assert not server.calls
+
+
+def test_text_goes_to_no_other_server_than_the_one_that_the_run_chose(server, store, configure):
+    chosen = load_settings("openai").models.embedder()
+    configure(f'[endpoints.openai]\nurl = "{server.url}"\nsame_as = "http://127.0.0.1:1/v1"')
+    with pytest.raises(SubgroundError, match="another address"):
+        embed(Attempt(store, "job", "run"), chosen, ["A story."])
     assert not server.calls

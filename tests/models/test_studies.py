@@ -107,7 +107,6 @@ def test_live_calls_and_batches_give_the_same_data_sets(runs):
 
 def test_the_estimate_is_near_the_bill_and_leaves_no_trace(ran):
     assert ran.untouched
-    assert "solar.schwartz is the least certain" in ran.estimate.notes[0]
     assert ran.estimate.dollars == pytest.approx(ran.billed, rel=0.15)
     paid = {stage.name: stage.output.usage for stage in ran.run.history if stage.output.usage.dollars}
     assert [stage.stage for stage in ran.estimate.stages] == list(paid)

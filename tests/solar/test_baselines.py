@@ -11,7 +11,9 @@ import pytest
 
 from subground.errors import SubgroundError, TooLittleData
 from subground.models.hub import Pinned
-from subground.solar.baselines import BASELINES, Baselines, Training, baseline_job
+from subground.solar.baselines import baseline_job
+from subground.solar.methods import BASELINES
+from subground.solar.settings import Baselines, Training
 from subground.store import Attempt, Runner
 
 KIND = ["I helped", "I thanked", "I comforted", "I hugged"]
@@ -195,7 +197,7 @@ def test_a_test_items_label_and_comment_change_no_probability(store, tmp_path, m
 
 
 def test_a_crash_loses_only_the_redditor_in_training(store, tmp_path, tiny, monkeypatch):
-    from subground.solar.baselines_ways import WAYS, classify
+    from subground.solar.baselines_ways import classify
 
     tables, trained = history(PEOPLE[:4], ("sane", "contrary")), []
 
@@ -206,7 +208,7 @@ def test_a_crash_loses_only_the_redditor_in_training(store, tmp_path, tiny, monk
         return classify(*arguments)
 
     undisturbed = predict(type(store).open(tmp_path / "other", create=True), "deberta", tables, tiny)
-    monkeypatch.setitem(WAYS, "classify", dies_on_its_second_call)
+    monkeypatch.setattr("subground.solar.baselines_ways.classify", dies_on_its_second_call)
     with pytest.raises(KeyboardInterrupt):
         predict(store, "deberta", tables, tiny)
     assert predict(store, "deberta", tables, tiny).equals(undisturbed)

@@ -13,7 +13,8 @@ from subground.errors import TooLittleData
 from subground.sample import FOLDER
 from subground.sample.files import write_dumps
 from subground.sample.redditors import comment_record, post_record, simulate
-from subground.solar.situations import Selection, select_verdicts
+from subground.solar.settings import Selection
+from subground.solar.situations import select_verdicts
 from subground.solar.splits import with_originals
 from subground.store import Runner
 
@@ -81,13 +82,13 @@ def test_the_sample_has_rows_for_every_reason_and_the_funnel_adds_up(tmp_path):
     found = Selected([FOLDER], tmp_path / "store")
     assert {(step.unit, step.reason): step.dropped for step in found.output.funnel if step.dropped < 1000} == {
         ("posts", "deleted or removed"): 2,
-        ("posts", "by a bot or a moderator"): 1,
+        ("posts", "by a bot, or a moderator's notice"): 1,
         ("posts", "an update, meta or forum post"): 2,
         ("posts", "no story"): 1,
         ("posts", "judged by none of the busiest redditors"): 1,
         ("comments", "a reply to another comment"): 1,
         ("comments", "deleted or removed"): 2,
-        ("comments", "by a bot or a moderator"): 2,
+        ("comments", "by a bot, or a moderator's notice"): 2,
         ("comments", "on no situation"): 6,
         ("comments", "by the poster"): 1,
         ("comments", "codes of both sides"): 1,

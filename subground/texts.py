@@ -25,10 +25,14 @@ def as_texts(values: Texts, argument: str) -> list[str]:
     return [_as_text(value, f"{argument}[{index}]") for index, value in enumerate(values)]
 
 
+def well_formed(text: str) -> str:
+    """Half of an emoji, which JSON allows but polars and tokenizers refuse, becomes the replacement character."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _as_text(value: object, where: str) -> str:
     if isinstance(value, str):
-        # Half of an emoji, which JSON allows and tokenizers refuse, becomes the replacement character.
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return well_formed(value)
     if value is None or str(value) in ("nan", "<NA>"):
         return ""
     raise SubgroundError(f"`{where}` must be a string or None, not {type(value).__name__}.")
