@@ -11,7 +11,7 @@ from torch.utils.data import SequentialSampler
 from transformers import DataCollatorForSeq2Seq, Trainer, TrainingArguments
 from transformers.trainer_callback import PrinterCallback
 
-from benchmarks.scoring import timed
+from benchmarks.clock import timed
 from benchmarks.scoring_inputs import MODEL, ORIGIN, comments
 from benchmarks.table import Row, main
 from subground.lm.devices import resolve_dtype

@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from transformers import AutoConfig
 
+from benchmarks.clock import timed
 from benchmarks.finetuning import compare
 from benchmarks.random_models import write_random_model
-from benchmarks.scoring import timed
 from benchmarks.scoring_accuracy import unbatched
 from benchmarks.scoring_inputs import synthetic, synthetic_threads
 from benchmarks.table import Row, main

@@ -16,7 +16,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *ignored: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *ignored: Any) -> None:
         from importlib.metadata import version
 
         print(version("subground"))

@@ -43,7 +43,7 @@ def register(
     setup = {"store": store, "profile": profile, "settings": list(settings)}
     watching = setup | {"quiet_minutes": quiet_minutes} | ({"folder": watched} if watched else {})
     every = timedelta(minutes=every_minutes) if watched else None
-    variables = {"env": {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_SECONDS)}}
+    variables: dict[str, Any] = {"env": {"PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(HEARTBEAT_SECONDS)}}
     variables |= {"command": command} if command else {}
     with get_client(sync_client=True) as client:
 

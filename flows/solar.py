@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from subground.corpus import Corpus
-from subground.models.settings import ChatRole, Embedder
+from subground.models.settings import Chat, ChatRole, Embedder
 from subground.models.sheets import stored_labels
 from subground.report.chapter import Study
 from subground.report.solar import write_chapter
@@ -55,9 +55,8 @@ def solar_study(run: Runner, corpus: Corpus, settings: Settings) -> Study:
     tables = run(release(analysed["pair_wins"], values.abstract.names, redditors))
 
     pinned = {role: model for name in baselines for role, model in baseline_models(name, study.baselines).items()}
-    chats = {role: settings.models.chat(role) for role in _CHAT_ROLES}
-    roles = {role: model and str(model) for role, model in {**chats, "embeddings": embedder, **pinned}.items()}
-    outputs = [ran.output for ran in run.history[earlier:]]
+    chats: dict[str, Chat | None] = {role: settings.models.chat(role) for role in _CHAT_ROLES}
+    roles, outputs = {**chats, "embeddings": embedder, **pinned}, [ran.output for ran in run.history[earlier:]]
     evidence = Evidence.of(outputs, study, roles, synthetic=extract.synthetic, include_text=settings.include_text)
     chapter = run(write_chapter(evidence, stored_labels(run.store, SHEET)))
     Predictor(

@@ -70,4 +70,5 @@ def _data_card(
     from jinja2 import StrictUndefined, Template
 
     template = Template(_DATA_CARD.read_text(encoding="utf-8"), undefined=StrictUndefined, trim_blocks=True)
-    return template.render(edition=edition, study=study, chapter=chapter, frames=frames, include_text=include_text)
+    card: str = template.render(edition=edition, study=study, chapter=chapter, frames=frames, include_text=include_text)
+    return card

@@ -52,7 +52,7 @@ class Evidence(BaseModel):
             settings=settings,
             files={name: by_stage[stage][name] for stage, names in _FILES.items() for name in names},
             facts=facts,
-            roles=roles,
+            roles={role: model and str(model) for role, model in roles.items()},
             funnel=[step for output in outputs for step in output.funnel],
             synthetic=synthetic,
             include_text=include_text,
