@@ -1,6 +1,8 @@
 """The commands. Each loads its own imports when it runs, so that `--help` loads none."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+    # Prefect and torch make millions of lasting objects as they load, which the collector would scan again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     module, function = arguments.handler.split(".")
     try:
         # Endpoints are read wherever a model is called. A file that has none must not hide those of another.

@@ -61,12 +61,17 @@ def encode(embedder: Embedder, texts: Sequence[str]) -> Vectors:
 
 @lru_cache(maxsize=1)
 def _load(name: str, revision: str) -> "SentenceTransformer":
+    import torch
     from sentence_transformers import SentenceTransformer
 
+    from subground.lm.fusion import fuse_for_cpu
     from subground.lm.loading import explained
 
     with explained(name, "an embedding model"):
         model: SentenceTransformer = SentenceTransformer(name, revision=revision, model_kwargs={"dtype": "float32"})
+    # Nearly twice as fast on x86. Other families may read their layers' weights, which this takes away.
+    if model.device.type == "cpu" and getattr(model.transformers_model, "base_model_prefix", "") == "bert":
+        fuse_for_cpu(model, torch.float32)
     return model
 
 

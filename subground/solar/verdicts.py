@@ -1,5 +1,7 @@
 """The verdict that a comment gives, read from r/AmItheAsshole's codes."""
 
+import re
+
 import polars as pl
 
 from subground.texts import well_formed
@@ -10,6 +12,7 @@ ACCEPTABLE = ("NTA", "NAH", "YWNBTA")
 _ACCEPTABLE = r"(?:(?i:(?:nta|ywnbta)h?)|NAH)"
 _UNACCEPTABLE = r"(?i:(?:yta|ywbta)h?|esh)"
 _CODE = rf"(?:{_ACCEPTABLE}|{_UNACCEPTABLE})"
+_MAY_HOLD_A_CODE = f"{_CODE}|INFO"
 
 # Quoted lines (but not >!spoilers!<), struck-out text and addresses. An underscore would hide a word's boundary.
 _NOT_THE_WRITERS = r"(?m)^[ \t]*(?:>|&gt;)(?:[^!\n].*)?$|~~(?s:.*?)~~|(?:https?://|www\.)[^\s)]+|_"
@@ -70,7 +73,7 @@ def with_verdicts(comments: pl.LazyFrame) -> pl.LazyFrame:
     )
     return (
         # A null costs the later patterns nothing, so a comment that cannot hold a code is made null first.
-        comments.with_columns(_own=pl.when(pl.col("body").str.contains(f"{_CODE}|INFO")).then("body"))
+        comments.with_columns(_own=pl.when(pl.col("body").str.contains(_MAY_HOLD_A_CODE)).then("body"))
         .with_columns(_own=_in_lines(own).str.replace_all(_NOT_THE_WRITERS, " "))
         .with_columns(_stated=own.str.replace_all(_MENTION, " "), torn=_takes_both_sides(own).fill_null(False))
         .with_columns(_edit=pl.when(stated.str.contains(_EDIT)).then(stated))
@@ -85,8 +88,11 @@ def parse_verdict(comment: str) -> str | None:
 
     A comment with codes of both sides has none, unless an edit settles it.
     """
-    body = well_formed(comment)
-    verdict: str | None = with_verdicts(pl.LazyFrame({"body": [body]})).select("verdict").collect().item()
+    if not re.search(_MAY_HOLD_A_CODE, comment):
+        return None
+    query = with_verdicts(pl.LazyFrame({"body": [well_formed(comment)]})).select("verdict")
+    # For one row, planning a query would take longer than running it.
+    verdict: str | None = query.collect(engine="in-memory", optimizations=pl.QueryOptFlags.none()).item()
     return verdict
 
 
