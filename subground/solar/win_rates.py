@@ -9,7 +9,12 @@ from subground.solar.sides import LOSER, SIDES, WINNER
 
 _SHARED_PENALTY, _PERSONAL_PENALTY, _PAIR_PENALTY = 4.0, 2.0, 4.0
 
-WINS = (pl.col("won").sum().alias("wins"), pl.len().alias("contests"), pl.col("won").mean().alias("win_rate"))
+# Signed, since polars' unsigned counts wrap around when one is taken from another.
+WINS = (
+    pl.col("won").sum().cast(pl.Int64).alias("wins"),
+    pl.len().cast(pl.Int64).alias("contests"),
+    pl.col("won").mean().alias("win_rate"),
+)
 
 
 def contests(trade_offs: pl.DataFrame) -> pl.DataFrame:

@@ -7,11 +7,12 @@ from scipy.stats import chi2_contingency, pearsonr
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
+from subground.report.solar_figures import conflict_heat_map
 from subground.solar.logistic import fit, sigmoid
 from subground.solar.preferences import difference_test, mantel_test
 from subground.solar.scores import Scoring, holm, interval
 from subground.solar.thresholds import tuned_thresholds
-from subground.solar.win_rates import leanings
+from subground.solar.win_rates import WINS, contests, leanings
 
 
 @pytest.fixture
@@ -120,3 +121,11 @@ def test_the_mantel_test_finds_a_planted_relation_and_no_other(random):
     assert found["r"] == pytest.approx(pearsonr(near[upper], related[upper]).statistic, abs=1e-6)
     assert found["p"] < 0.01
     assert sum(mantel_test(distances(), distances(), 200)["p"] < 0.05 for _ in range(40)) <= 5
+
+
+def test_the_heat_map_shows_each_conflict_once_from_the_side_that_wins_more():
+    made = pl.DataFrame({"poster_value": "Honesty", "other_value": "Tact", "poster_wins": [True, False, False]})
+    wins = contests(made.with_columns(redditor=pl.lit("a"), post_id=pl.lit("b"))).group_by("value", "rival").agg(WINS)
+    axes = conflict_heat_map(wins.with_columns(who=pl.lit("Redditor 1"))).axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["Tact\nover Honesty"]
+    assert [cell.get_text() for cell in axes.texts] == ["0.67\nn=3"]
