@@ -206,6 +206,6 @@ def test_label_sheets_that_come_back_replace_the_caution_with_the_agreement(samp
     assert checked.built == ["chapter"]
     assert checked.chapter.cautions == []
     share = sample.data("questions").join(sheet, on="title")["fact_driven"].mean()
-    assert checked.table("filter_agreement").select("First", "Items", "Agreement").rows() == [
+    assert checked.table("filter_agreement").select("Labeller", "Items", "Agreement").rows() == [
         ("ada", 40, pytest.approx(share, abs=0.0051))
     ]
