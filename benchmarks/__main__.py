@@ -1,29 +1,23 @@
 """`python -m benchmarks` runs every benchmark that needs no GPU, and prints the table of docs/performance.md."""
 
+import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from importlib import import_module
-from multiprocessing import get_context
 
-from benchmarks.table import Row, main, markdown
+from benchmarks.table import markdown
 
 NAMES = ("ingest", "scoring", "finetuning", "commands", "solar", "chat", "verdicts", "ingest_scale")
 
 
-def _measure_one(name: str, quick: bool) -> list[Row]:
-    return list(import_module(f"benchmarks.{name}").measure(quick))
-
-
-def measure(quick: bool = False) -> list[Row]:
-    """Each runs in a process of its own, so that none inherits another's memory or threads."""
-    rows = []
+def run_all(options: list[str]) -> list[str]:
+    """Each runs in a process of its own, so that none inherits another's memory or threads. Returns those that fail."""
+    header, failed = markdown([]), []
+    print(header, flush=True)
     for name in NAMES:
-        with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
-            found = process.submit(_measure_one, name, quick).result()
-        print(markdown(found), file=sys.stderr)
-        rows += found
-    return rows
+        ran = subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *options], stdout=subprocess.PIPE, text=True)
+        print(ran.stdout.partition(f"{header}\n")[2], end="", flush=True)
+        failed += [name] * bool(ran.returncode)
+    return failed
 
 
-if __name__ == "__main__":
-    main(measure)
+if __name__ == "__main__" and (names := run_all(sys.argv[1:])):
+    sys.exit(f"These benchmarks failed: {', '.join(names)}.")
