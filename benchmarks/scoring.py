@@ -24,8 +24,8 @@ def measure(quick: bool = False) -> list[Row]:
     titled, long = (titled_threads(2), long_threads(1, 3)) if quick else (titled_threads(20), long_threads(3, 12))
     rows = []
     for task, answers, questions, batch_sizes in (
-        ("alone", titled["answer"].to_list(), [""] * titled.height, (2, 4, 8, 16)),
-        ("after their titles", titled["answer"].to_list(), titled["question"].to_list(), (2, 4, 8, 16)),
+        ("alone", titled["answer"].to_list(), [""] * titled.height, (1, 2, 4, 8)),
+        ("after their titles", titled["answer"].to_list(), titled["question"].to_list(), (1, 2, 4, 8)),
         ("after long posts", long["answer"].to_list(), long["question"].to_list(), (1, 2)),
     ):
         task = f"Score {len(answers)} {ORIGIN} answers {task}"
