@@ -117,7 +117,7 @@ def _read_back(store: Store, count: int) -> list[Row]:
     def seconds_to_ask() -> tuple[float, str]:
         started = time.perf_counter()
         verdicts(store, prompts, cap=0)
-        return time.perf_counter() - started, f"{len(store.list(cache.folder)):,} objects; renders and reads each"
+        return time.perf_counter() - started, f"objects: {len(store.list(cache.folder)):,}; renders and reads each"
 
     scattered = seconds_to_ask()
     cache.compact()
