@@ -31,7 +31,8 @@ class BrokenLines:
         if 2 * broken > lines:
             line, fault = self.examples.row(0)
             verdict = "is not a Reddit dump" if broken == lines else "is mostly broken"
+            hint = " This is all one line, as a JSON array is, or a file whose lines end in CR alone." * (lines == 1)
             raise SubgroundError(
                 f"{self.dump.url} {verdict}: {broken:,} of {which} {lines:,} lines cannot be read (line {line:,} "
-                f"{fault}). A dump has one post or comment on each line, as JSON."
+                f"{fault}). A dump has one post or comment on each line, as JSON.{hint}"
             )

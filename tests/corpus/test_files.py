@@ -168,14 +168,15 @@ def test_broken_lines_are_counted_with_their_positions_and_their_neighbours_surv
     [
         (b"id,body\n1,Hello\n", "is not a Reddit dump: 2 of its 2 lines"),
         (lines({"id": n, "text": "A tweet"} for n in range(3000)), "is not a Reddit dump: 1,000 of its first 1,000"),
-        (json.dumps(THREE).encode(), "is not a Reddit dump"),
+        (json.dumps(THREE).encode(), "is not a Reddit dump.*all one line, as a JSON array is"),
+        (lines(THREE).replace(b"\n", b"\r"), "is not a Reddit dump.*lines end in CR alone"),
         (json.dumps(THREE[0], indent=2).encode(), "is not a Reddit dump"),
         (lines(elsewhere(1000) + [b"{cut"] * 1001), "is mostly broken: 1,001 of its 2,001 lines .*line 1,001 "),
         (lines(THREE).decode().encode("utf-16"), "is UTF-16 text"),
         (b"\n\n", "is empty"),
         (b"", "is empty"),
     ],
-    ids=["csv", "tweets", "array", "indented", "mostly broken", "utf-16", "blank", "empty"],
+    ids=["csv", "tweets", "array", "CR", "indented", "mostly broken", "utf-16", "blank", "empty"],
 )
 def test_a_file_that_is_not_a_dump_is_refused_with_the_cause(store, tmp_path, content, message, subreddits):
     with pytest.raises(SubgroundError, match=f"dump.jsonl {message}"):
