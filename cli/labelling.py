@@ -4,13 +4,14 @@ from argparse import Namespace
 
 from subground.cli.terminal import say, say_json
 from subground.models.sheets import read_sheets, write_sheet
-from subground.report.editions import current_outputs
+from subground.report.editions import current_outputs, current_studies
 from subground.store import Store
 
 
 def sheet(arguments: Namespace) -> None:
     store = Store.open(arguments.store)
-    rows = write_sheet(store, arguments.name, arguments.file, arguments.size, current_outputs(store))
+    outputs = current_outputs(current_studies(store))
+    rows = write_sheet(store, arguments.name, arguments.file, arguments.size, outputs)
     if arguments.json:
         say_json({"file": str(arguments.file), "rows": rows})
     else:

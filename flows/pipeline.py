@@ -11,10 +11,10 @@ from prefect.runtime import flow_run
 from prefect.states import Completed
 
 from subground.corpus import Ingested, find_dumps
+from subground.corpus.ingestion import ingest_dumps
 from subground.errors import SubgroundError
 from subground.flows import form
 from subground.flows.arrivals import Arrivals
-from subground.flows.ingest import ingest_dumps
 from subground.flows.studies import STUDIES, Incomplete, Outcome, study
 from subground.settings import Settings, load_settings, override
 from subground.store import Store, fingerprint

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from subground.errors import SubgroundError
-from subground.report.editions import current_studies
+from subground.report.editions import current_outputs, current_studies
 from subground.store import Store
 from subground.store.lease import RUNS, held_below
 from subground.store.manifest import STAGES, standings
@@ -28,7 +28,7 @@ def prune(store: Store, *, dry_run: bool = False) -> Pruned:
     listing, jobs = store.list(STAGES), standings(store, STAGES)
     # A stage's name starts with its study's. The corpus is no study, so all of it counts as newer than its report.
     kept = {_job(path) for path, found in listing.items() if found.modified > reported.get(_owner(path), 0.0)}
-    kept |= {_job(path) for edition in current.values() for path in edition.outputs}
+    kept |= {_job(path) for path in current_outputs(current)}
 
     def needed(path: str) -> bool:
         job = _job(path)

@@ -68,6 +68,11 @@ def ingest(
     return ingested
 
 
+def ingest_dumps(run: Runner, dumps: Locations, settings: Ingestion) -> Ingested:
+    """Add the dumps to the run's store. A file that fails is among the result's `failures`, and stops no other."""
+    return ingest_found(run, require_dumps(dumps), settings)
+
+
 def ingest_found(run: Runner, found: Found, settings: Ingestion) -> Ingested:
     """Run a job for each dump. A missing or wrong pseudonym key raises before any does."""
     dumps, notices = found.dumps, list(found.notices)

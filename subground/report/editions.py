@@ -59,6 +59,6 @@ def current_studies(store: Store) -> dict[str, Edition]:
     return found
 
 
-def current_outputs(store: Store) -> set[str]:
+def current_outputs(current: dict[str, Edition]) -> set[str]:
     """The locations of the stage outputs that each study's newest report rests on."""
-    return {location for edition in current_studies(store).values() for location in edition.outputs}
+    return {location for edition in current.values() for location in edition.outputs}

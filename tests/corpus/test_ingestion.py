@@ -9,10 +9,9 @@ import pytest
 
 import subground
 from subground.corpus import Corpus, find_dumps, ingest, reading, sources
-from subground.corpus.ingestion import files_at_once
+from subground.corpus.ingestion import files_at_once, ingest_dumps
 from subground.corpus.settings import Ingestion, Scope
 from subground.errors import SubgroundError
-from subground.flows.ingest import ingest_dumps
 from subground.store import Runner, Store
 from tests.corpus.dumps import DAY, NEW_YEAR, by_id, comment, ids, ingested, lines, post, write, zstd
 
@@ -133,7 +132,7 @@ def test_a_file_that_grows_while_it_is_read_adds_nothing(store, tmp_path, monkey
     assert ids(Corpus(store).comments()) == []
 
 
-def test_the_flow_reports_a_bad_file_and_runs_a_job_for_each(store, tmp_path):
+def test_a_run_reports_a_bad_file_and_has_a_job_for_each(store, tmp_path):
     good, bad = write(tmp_path / "good.zst", [comment(1), post(1)]), write(tmp_path / "bad.zst", b"Not found")
     result = ingest_dumps(run := Runner(store), [good, bad], Ingestion())
     assert [(file.url, file.posts, file.comments) for file in result.files] == [(str(good), 1, 1)]
