@@ -17,6 +17,7 @@ from subground.solar.evaluation import evaluate, tune
 from subground.solar.ground import GroundFiles
 from subground.solar.history import divide
 from subground.solar.judge import judge
+from subground.solar.matcher import Matcher, fit_matcher
 from subground.solar.methods import BASELINES, CALIBRATED, FITTED, judged_for, possible
 from subground.solar.predictor import Predictor
 from subground.solar.preferences import analyse
@@ -35,6 +36,7 @@ class _Values(NamedTuple):
     ground: GroundFiles
     abstract: AbstractFiles
     clusters: int
+    matcher: File | None
 
 
 def solar_study(run: Runner, corpus: Corpus, settings: Settings) -> Study:
@@ -68,6 +70,7 @@ def solar_study(run: Runner, corpus: Corpus, settings: Settings) -> Study:
         shots=study.shots,
         embedder=embedder,
         annotator=chats["values"],
+        matcher=values.matcher,
         judge=chats["judge"],
         synthetic=extract.synthetic,
     ).publish(run.store)
@@ -86,7 +89,8 @@ def _values(run: Runner, known: Output, settings: Settings, embedder: Embedder) 
     """Annotation and abstraction. Comments, and whatever is fitted, come from training posts only."""
     stories, history, chat = known["stories"], known["history"], settings.models.chat("values")
     situations = run(embed_situations(stories, embedder))
-    conflicts = run(find_conflicts(stories, chat or embedder))["conflicts"]
+    annotator = chat or Matcher(embedder=embedder, table=run(fit_matcher(embedder))["matcher"])
+    conflicts = run(find_conflicts(stories, annotator))["conflicts"]
     made = run(find_trade_offs(history, stories, conflicts, chat or embedder))
     paid_for = chat if "schwartz" in settings.solar.methods else None
     schwartz = run(map_to_schwartz(conflicts, made["comment_values"], paid_for))
@@ -105,7 +109,9 @@ def _values(run: Runner, known: Output, settings: Settings, embedder: Embedder) 
         schwartz=schwartz["schwartz"],
     )
     files = AbstractFiles(members=members, centroids=centroids, names=names["names"], **between.files)
-    return _Values(ground, files, clusters.metrics["clusters"])
+    return _Values(
+        ground, files, clusters.metrics["clusters"], annotator.table if isinstance(annotator, Matcher) else None
+    )
 
 
 def _judge_and_calibrate(

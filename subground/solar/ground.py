@@ -33,4 +33,5 @@ class Ground(Tables[pl.DataFrame]):
 
     def including(self, **rows: pl.DataFrame) -> Self:
         """With more rows in the named tables."""
-        return self.model_copy(update={name: pl.concat([getattr(self, name), more]) for name, more in rows.items()})
+        longer = {name: pl.concat([getattr(self, name), more], how="diagonal") for name, more in rows.items()}
+        return self.model_copy(update=longer)

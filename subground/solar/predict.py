@@ -15,13 +15,15 @@ from subground.solar.calibrated import Calibration, signals_for
 from subground.solar.ground import Ground
 from subground.solar.history import base_rate
 from subground.solar.judge import judged, precedents
+from subground.solar.matcher import matcher_for
+from subground.solar.matching import matched_conflicts
 from subground.solar.methods import CALIBRATED, RETRIEVALS, judged_for
 from subground.solar.predictor import Predictor
 from subground.solar.retrieval import examples_for
 from subground.solar.schwartz import basic_values, situation_values
 from subground.solar.sides import SIDES, values_in
 from subground.solar.stories import story_of, without_flair
-from subground.solar.values import conflicts_of
+from subground.solar.values import asked_conflicts
 from subground.solar.vectors import SITUATION_TEXT, embedded
 from subground.solar.win_rates import WINS, contests
 from subground.store import Attempt, Store
@@ -95,7 +97,7 @@ def predict(
     # An empty row cache is quicker than the study's, and the story is not left behind in it.
     with TemporaryDirectory(prefix="subground-") as scratch:
         attempt = Attempt(Store(scratch), "predict", "predict")
-        ground = _annotated(attempt, study, ground, stories, method)
+        ground = _annotated(attempt, study, ground, stories, _conflicts(attempt, store, study, stories), method)
         examples = examples_for(ground, item, asked, study.shots)
         judgment = judged(attempt, study.judge or study.embedder, ground, item, examples, asked)
 
@@ -160,10 +162,17 @@ def _threshold(thresholds: pl.DataFrame, method: str, redditor: str) -> float:
     return next(iter(thresholds.filter(method=method, redditor=redditor)["threshold"]), 0.5)
 
 
-def _annotated(attempt: Attempt, study: Predictor, ground: Ground, stories: pl.DataFrame, method: str) -> Ground:
+def _conflicts(attempt: Attempt, store: Store, study: Predictor, stories: pl.DataFrame) -> pl.DataFrame:
+    if study.annotator:
+        return asked_conflicts(attempt, study.annotator, stories)
+    matcher = store.table(study.matcher) if study.matcher else matcher_for(attempt, study.embedder)
+    return matched_conflicts(attempt, study.embedder, matcher, stories)
+
+
+def _annotated(
+    attempt: Attempt, study: Predictor, ground: Ground, stories: pl.DataFrame, conflicts: pl.DataFrame, method: str
+) -> Ground:
     """The ground, with the new story in it as a test post would be."""
-    annotator = study.annotator
-    conflicts = conflicts_of(attempt, stories, annotator or study.embedder)
     ground = ground.including(
         stories=stories,
         conflicts=conflicts,
@@ -172,7 +181,7 @@ def _annotated(attempt: Attempt, study: Predictor, ground: Ground, stories: pl.D
     if len(unseen := values_in(conflicts).join(ground.value_vectors, on="value", how="anti")):
         ground = ground.including(value_vectors=embedded(attempt, study.embedder, unseen, "value", pl.col("value")))
     if method == "schwartz":
-        ground = ground.including(schwartz=basic_values(attempt, situation_values(conflicts), annotator))
+        ground = ground.including(schwartz=basic_values(attempt, situation_values(conflicts), study.annotator))
     return ground
 
 

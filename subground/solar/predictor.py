@@ -24,6 +24,8 @@ class Predictor(BaseModel):
     shots: int
     embedder: Embedder
     annotator: Chat | None
+    matcher: File | None = None
+    """None with an annotator, and in a study stored by 0.1.0."""
     judge: Chat | None
     synthetic: bool
 

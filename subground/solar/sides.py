@@ -4,9 +4,16 @@ import polars as pl
 
 SIDES = ["poster_value", "other_value"]
 CONFLICTS = pl.Schema(
-    {"post_id": pl.String, "rank": pl.Int64, "poster_value": pl.String, "other_value": pl.String, "weight": pl.Float64}
+    {
+        "post_id": pl.String,
+        "rank": pl.Int64,
+        "poster_value": pl.String,
+        "other_value": pl.String,
+        "weight": pl.Float64,
+        "fit": pl.Float64,
+    }
 )
-"""A situation's conflicts, the main one first. Their weights add up to one."""
+"""A situation's conflicts, the main one first. Their weights add up to one. Only the keyless matcher gives a `fit`."""
 TRADE_OFFS = pl.Schema(
     {
         "redditor": pl.String,

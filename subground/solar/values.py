@@ -13,6 +13,7 @@ from subground.models.settings import Chat, Embedder
 from subground.models.sheets import Sheet, offer
 from subground.solar.catalogue import CATALOGUE
 from subground.solar.history import ITEM
+from subground.solar.matcher import Matcher
 from subground.solar.matching import matched_conflicts, matched_trade_offs
 from subground.solar.sides import CONFLICTS, SIDES, TRADE_OFFS, WINNER
 from subground.store import Attempt, File, stage
@@ -57,12 +58,10 @@ def _tidy(value: pl.Expr) -> pl.Expr:
     return text.str.head(1).str.to_uppercase() + text.str.slice(1)
 
 
-def conflicts_of(attempt: Attempt, stories: pl.DataFrame, by: Chat | Embedder) -> pl.DataFrame:
-    """The conflicts in each story, as a chat model names them or as they match the catalogue."""
-    if isinstance(by, Embedder):
-        return matched_conflicts(attempt, by, stories).cast(CONFLICTS)
+def asked_conflicts(attempt: Attempt, chat: Chat, stories: pl.DataFrame) -> pl.DataFrame:
+    """The conflicts that a chat model names in each story."""
     shown = stories.select("title", pl.col("story").str.head(STORY_CHARACTERS))
-    replies = ask(attempt, by, [Prompt(_CONFLICTS_PROMPT, **story) for story in shown.to_dicts()], Conflicts)
+    replies = ask(attempt, chat, [Prompt(_CONFLICTS_PROMPT, **story) for story in shown.to_dicts()], Conflicts)
     named = [
         (post_id, conflict.poster_value, conflict.other_value)
         for post_id, reply in zip(stories["post_id"], replies, strict=True)
@@ -77,7 +76,7 @@ def conflicts_of(attempt: Attempt, stories: pl.DataFrame, by: Chat | Embedder) -
         .filter(poster != "", other != "", poster != other)
         .unique(maintain_order=True)
         .with_columns(rank=pl.int_range(pl.len()).over("post_id"))
-        .with_columns(weight=weight / weight.sum().over("post_id"))
+        .with_columns(weight=weight / weight.sum().over("post_id"), fit=pl.lit(None, pl.Float64))
     )
     lost = unanswered(replies)
     lost["no conflict named"] = stories.height - sum(lost.values()) - conflicts["post_id"].n_unique()
@@ -85,13 +84,17 @@ def conflicts_of(attempt: Attempt, stories: pl.DataFrame, by: Chat | Embedder) -
     return conflicts.select(CONFLICTS.names())
 
 
-@stage("solar.conflicts", version=2, reads=[_CONFLICTS_PROMPT, CATALOGUE])
-def find_conflicts(attempt: Attempt, stories: File, by: Chat | Embedder) -> None:
+@stage("solar.conflicts", version=3, reads=[_CONFLICTS_PROMPT, CATALOGUE])
+def find_conflicts(attempt: Attempt, stories: File, by: Chat | Matcher) -> None:
     """Write `conflicts`, for every situation. They come from the story alone."""
-    conflicts = conflicts_of(attempt, attempt.store.table(stories), by).sort("post_id", "rank")
+    table = attempt.store.table
+    if isinstance(by, Matcher):
+        conflicts = matched_conflicts(attempt, by.embedder, table(by.table), table(stories))
+    else:
+        conflicts = asked_conflicts(attempt, by, table(stories))
     if conflicts.is_empty():
         raise SubgroundError(f"{by} named no conflict of values in any story. Set models.values.model to an abler one.")
-    attempt.table("conflicts", conflicts, preview=["rank", *SIDES, "weight"])
+    attempt.table("conflicts", conflicts.sort("post_id", "rank"), preview=["rank", *SIDES, "weight"])
     attempt.metrics.update(conflicts=conflicts.height, situations=conflicts["post_id"].n_unique())
 
 
@@ -119,7 +122,7 @@ def _asked_trade_offs(
     return trade_offs, values.filter(pl.col("value") != "").unique()
 
 
-@stage("solar.trade_offs", version=2, reads=[_TRADE_OFFS_PROMPT, CATALOGUE])
+@stage("solar.trade_offs", version=3, reads=[_TRADE_OFFS_PROMPT, CATALOGUE])
 def find_trade_offs(attempt: Attempt, history: File, stories: File, conflicts: File, by: Chat | Embedder) -> None:
     """Write `trade_offs` and `comment_values`, for the training comments, and offer the former for labelling."""
     table = attempt.store.table

@@ -29,6 +29,12 @@ def embedded(attempt: Attempt, embedder: Embedder, frame: pl.DataFrame, key: str
     return frame.select(key).with_columns(vector=pl.Series(unit(embed(attempt, embedder, texts))))
 
 
+def embedded_columns(attempt: Attempt, embedder: Embedder, *columns: pl.Series) -> list[Matrix]:
+    """One matrix for each column of texts. They share a call, which reads the row cache once."""
+    vectors = unit(embed(attempt, embedder, pl.concat(columns).to_list()))
+    return np.split(vectors, np.cumsum([len(column) for column in columns[:-1]]))
+
+
 def matrix(table: pl.DataFrame, keys: pl.DataFrame | None = None) -> Matrix:
     """The table's vectors: all of them, or one for each row of `keys`, which is zero where the table has none."""
     vectors: Matrix = table["vector"].to_numpy()
