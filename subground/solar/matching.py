@@ -17,14 +17,14 @@ from subground.store import Attempt
 # Cosines are weighed into the matcher's scores. These were set under the default embedding model, on real stories and
 # one simulated set.
 _CONFLICTS = 3
-_SPREAD = 0.04  # a conflict that scores this much less than another weighs 1/e as much
+_SPREAD = 0.08  # a conflict that scores this much less than another weighs 1/e as much
 # One sentence says much of a short story. In a long one, the sentence most like a value is usually so by chance.
-_SENTENCE_WEIGHT, _BY_CHANCE, _SHORT_STORY, _LONG_STORY = 2.0, 0.25, 450, 600
+_SENTENCE_WEIGHT, _BY_CHANCE, _SHORT_STORY, _LONG_STORY = 4.0, 0.25, 450, 600
 _WRONG_VOICE, _EARLIER, _UNSAID = 0.2, 0.06, 0.1  # what a sentence loses by its side and its place; the floor
 _CLEAR_FACET = 0.45  # a facet is named only when something said is this like it
 _WINNER_WEIGHT, _LOSER_WEIGHT = 0.3, 0.15
 _CLEAR_FIT = 0.42  # a real story's conflict that scores less is wrong more often than right
-_CLEAR_CHOICE = 0.65  # of the weight, among a story's conflicts
+_CLEAR_CHOICE = 0.5  # of the weight, among a story's conflicts
 _STORIES_AT_ONCE = 2048
 
 
