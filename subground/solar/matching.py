@@ -18,12 +18,12 @@ from subground.store import Attempt
 # one simulated set.
 _CONFLICTS = 3
 _SPREAD = 0.08  # a conflict that scores this much less than another weighs 1/e as much
-# One sentence says much of a short story. In a long one, the sentence most like a value is usually so by chance.
-_SENTENCE_WEIGHT, _BY_CHANCE, _SHORT_STORY, _LONG_STORY = 4.0, 0.25, 450, 600
-_WRONG_VOICE, _EARLIER, _UNSAID = 0.2, 0.06, 0.1  # what a sentence loses by its side and its place; the floor
+# Only a short story's sentences count: in a longer one, the sentence most like a value is usually so by chance.
+_SHORT_STORY, _SENTENCE_WEIGHT, _BY_CHANCE = 450, 1.5, 0.2
+_WRONG_VOICE, _EARLIER = 0.2, 0.06  # what a sentence loses by its side and by its place
 _CLEAR_FACET = 0.45  # a facet is named only when something said is this like it
 _WINNER_WEIGHT, _LOSER_WEIGHT = 0.3, 0.15
-_CLEAR_FIT = 0.42  # a real story's conflict that scores less is wrong more often than right
+_CLEAR_FIT = 0.42  # about a third of real stories reach it, and most of the mistakes lie below
 _CLEAR_CHOICE = 0.5  # of the weight, among a story's conflicts
 _STORIES_AT_ONCE = 2048
 
@@ -39,12 +39,11 @@ def matched_conflicts(
 ) -> pl.DataFrame:
     """The best conflicts of each story.
 
-    A pair of values has the matcher's score, and in a short story, more or less by how like each value's cues the
+    A pair of values has the matcher's score, and in a short story, more by how like each value's cues the
     sentences of its side are.
     """
-    brevity = ((_LONG_STORY - pl.col("story").str.len_chars().cast(pl.Int64)) / (_LONG_STORY - _SHORT_STORY)).clip(0, 1)
-    told = stories.with_row_index("row").with_columns(brevity=brevity)
-    said = voices(told.filter(pl.col("brevity") > 0))
+    told = stories.with_row_index("row")
+    said = voices(told.filter(pl.col("story").str.len_chars() < _SHORT_STORY))
     cues, sentences, deeds, acts, wholes = embedded_columns(
         attempt, embedder, catalogue().cues["text"], said["text"], *story_texts(stories)
     )
@@ -54,9 +53,7 @@ def matched_conflicts(
         heard = sentences[within.to_numpy()] @ cues.T
         sides = [_evidence(heard, said.filter(within), rows, by_poster=side) for side in (True, False)]
         poster, other = (_by_family(side) - _BY_CHANCE for side in sides)
-        spoken = (
-            _SENTENCE_WEIGHT * block["brevity"].to_numpy()[:, None, None] * (poster[:, :, None] + other[:, None, :])
-        )
+        spoken = _SENTENCE_WEIGHT * (poster[:, :, None] + other[:, None, :])
         scores = pair_scores(matcher, deeds[rows], acts[rows], wholes[rows]) + spoken
         titled = deeds[rows] @ cues.T
         found.append(_best_pairs(block["post_id"], scores, [np.maximum(side, titled) for side in sides]))
@@ -66,7 +63,7 @@ def matched_conflicts(
 def _evidence(heard: Matrix, said: pl.DataFrame, rows: NDArray[np.uint32], *, by_poster: bool) -> Matrix:
     """(stories, cues): how strongly any sentence speaks for each cue on one side."""
     loss = said.select(_WRONG_VOICE * (pl.col("by_poster") != by_poster) + _EARLIER * pl.col("from_end")).to_numpy()
-    evidence = np.full((len(rows), heard.shape[1]), _UNSAID, np.float32)
+    evidence = np.full((len(rows), heard.shape[1]), _BY_CHANCE, np.float32)
     np.maximum.at(evidence, said["row"].to_numpy() - rows[0], heard - loss.astype(np.float32))
     return evidence
 
@@ -118,8 +115,7 @@ def matched_trade_offs(
     voiced = _WINNER_WEIGHT * speaks_of[row, winner] + _LOSER_WEIGHT * speaks_of[row, loser]
     likelihood = pl.col("weight") * pl.Series(np.exp(voiced / _SPREAD))
     share = pl.col("likelihood") / pl.col("likelihood").sum().over(ITEM)
-    leading = candidates.with_columns(likelihood=likelihood).filter(share >= _CLEAR_CHOICE)
-    chosen = leading.filter(pl.col("fit") >= _CLEAR_FIT)
+    chosen = candidates.with_columns(likelihood=likelihood).filter(share > _CLEAR_CHOICE, pl.col("fit") >= _CLEAR_FIT)
     attempt.funnel.count(
         "training comments to annotate",
         history.height,
