@@ -109,9 +109,8 @@ def _values(run: Runner, known: Output, settings: Settings, embedder: Embedder) 
         schwartz=schwartz["schwartz"],
     )
     files = AbstractFiles(members=members, centroids=centroids, names=names["names"], **between.files)
-    return _Values(
-        ground, files, clusters.metrics["clusters"], annotator.table if isinstance(annotator, Matcher) else None
-    )
+    matcher = annotator.table if isinstance(annotator, Matcher) else None
+    return _Values(ground, files, clusters.metrics["clusters"], matcher)
 
 
 def _judge_and_calibrate(

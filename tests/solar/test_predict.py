@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -5,7 +6,8 @@ import pytest
 import subground
 from subground.flows.solar import solar_study
 from subground.settings import load_settings
-from subground.store import Runner, Store
+from subground.solar.predictor import Predictor
+from subground.store import Attempt, Runner, Store
 
 STORY = "AITA for refusing to lend my brother money?\nHe says that family helps family."
 
@@ -56,6 +58,17 @@ def test_the_latest_study_counts_even_when_it_came_from_the_cache(copied):
         subground.predict("1", STORY, copied)
     run_study(copied)
     assert subground.predict("1", STORY, copied).conflicts[0].poster_value == "Financial independence"
+
+
+def test_a_study_stored_with_no_matcher_and_no_fits_still_predicts(copied):
+    """As 0.1.0 stored it."""
+    expected, study = subground.predict("1", STORY, copied), Predictor.latest(copied)
+    conflicts = Attempt(copied, "older", "run").table("conflicts", copied.table(study.ground.conflicts).drop("fit"))
+    older = study.model_dump(mode="json", exclude={"matcher"})
+    older["ground"]["conflicts"] = conflicts.model_dump(mode="json")
+    copied.remove(*copied.list("predictors"))
+    copied.write("predictors/1.json", json.dumps(older).encode())
+    assert subground.predict("1", STORY, copied) == expected
 
 
 @pytest.mark.parametrize(

@@ -134,6 +134,18 @@ def test_a_few_verdicts_give_a_chapter_and_one_gives_a_reason(keyless, tmp_path)
         study(tmp_path / "one", simulate(1, redditors=1, verdicts=1, crowded=0))
 
 
+def test_stories_with_no_clear_conflict_give_a_chapter_with_no_trade_off(keyless, tmp_path):
+    records = simulate(1, redditors=2, verdicts=40, crowded=0)
+    posts = [
+        post | {"title": f"AITA for thing {number}?", "selftext": f"The bus came {number} minutes late. " * 20}
+        for number, post in enumerate(records.posts)
+    ]
+    vague = study(tmp_path, SimpleNamespace(posts=posts, comments=records.comments), rows_of=keyless)
+    assert vague.table("trade_offs", "trade_offs").is_empty()
+    assert 0 <= vague.study.metrics["f1_calibrated_tuned"] <= 1
+    assert chapter(vague).findings
+
+
 def test_an_unknown_method_is_refused_with_the_list():
     with pytest.raises(SubgroundError, match=r"no method 'solr'; choose from random_author, .*calibrated, distilbert"):
         load_settings(overrides=["solar.methods=solr"])
