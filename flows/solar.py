@@ -91,7 +91,7 @@ def _values(run: Runner, known: Output, settings: Settings, embedder: Embedder) 
     situations = run(embed_situations(stories, embedder))
     annotator = chat or Matcher(embedder=embedder, table=run(fit_matcher(embedder))["matcher"])
     conflicts = run(find_conflicts(stories, annotator))["conflicts"]
-    made = run(find_trade_offs(history, stories, conflicts, chat or embedder))
+    made = run(find_trade_offs(history, stories, conflicts, annotator))
     paid_for = chat if "schwartz" in settings.solar.methods else None
     schwartz = run(map_to_schwartz(conflicts, made["comment_values"], paid_for))
     embedded = run(embed_values(conflicts, stories, embedder, from_catalogue=chat is None))

@@ -1,4 +1,4 @@
-"""The catalogue of values that stands in for a chat model, and synthetic quarrels between them."""
+"""The catalogue of values that stands in for a chat model, with synthetic quarrels and reasons to learn them from."""
 
 import tomllib
 from functools import cache
@@ -9,6 +9,7 @@ import polars as pl
 
 CATALOGUE = Path(__file__).with_suffix(".toml")
 QUARRELS = Path(__file__).with_name("quarrels.txt")
+REASONS = Path(__file__).with_name("reasons.txt")
 
 
 class Catalogue(NamedTuple):
@@ -38,9 +39,18 @@ def catalogue() -> Catalogue:
 
 def quarrels() -> pl.DataFrame:
     """`poster` and `other` (lists of families, best first), and the `deed` that sets them against each other."""
-    keys, columns = catalogue().keys, dict.fromkeys(["poster", "other", "deed"], pl.String)
-    written = pl.read_csv(
-        QUARRELS.read_bytes(), has_header=False, schema=columns, separator="|", quote_char=None, comment_prefix="#"
+    return _labelled(QUARRELS, "poster", "other", text="deed")
+
+
+def reasons() -> pl.DataFrame:
+    """A sentence's `text`, and the `values` that it appeals to: one family, or none."""
+    return _labelled(REASONS, "values", text="text")
+
+
+def _labelled(path: Path, *labels: str, text: str) -> pl.DataFrame:
+    keys, schema = catalogue().keys, dict.fromkeys([*labels, text], pl.String)
+    lines = pl.read_csv(
+        path.read_bytes(), has_header=False, schema=schema, separator="|", quote_char=None, comment_prefix="#"
     )
     family = pl.element().replace_strict(keys, range(len(keys)))
-    return written.with_columns(pl.col("poster", "other").str.split(",").list.eval(family))
+    return lines.with_columns(pl.col(labels).str.split(",").fill_null([]).list.eval(family))

@@ -2,13 +2,12 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from subground.models.settings import Embedder
 from subground.solar.catalogue import catalogue
 from subground.solar.history import ITEM
 from subground.solar.logistic import Floats
-from subground.solar.matcher import pair_scores, story_texts
+from subground.solar.matcher import appeals, pair_scores, story_texts
 from subground.solar.sides import CONFLICTS, LOSER, WINNER
 from subground.solar.vectors import Matrix, embedded_columns
 from subground.solar.voices import voices
@@ -19,56 +18,53 @@ from subground.store import Attempt
 _CONFLICTS = 3
 _SPREAD = 0.08  # a conflict that scores this much less than another weighs 1/e as much
 # Only a short story's sentences count: in a longer one, the sentence most like a value is usually so by chance.
-_SHORT_STORY, _SENTENCE_WEIGHT, _BY_CHANCE = 450, 1.5, 0.2
-_WRONG_VOICE, _EARLIER = 0.2, 0.06  # what a sentence loses by its side and by its place
-_CLEAR_FACET = 0.45  # a facet is named only when something said is this like it
+_SHORT_STORY = 450
+_APPEAL_WEIGHT, _CUE_WEIGHT, _BY_CHANCE = 0.5, 1.5, 0.2
+_WRONG_VOICE, _EARLIER = 0.3, 0.85  # what a sentence keeps on the other side, and for each one that follows it
+_CLEAR_FACET = 0.45  # a facet is named only when the deed is this like it
 _WINNER_WEIGHT, _LOSER_WEIGHT = 0.3, 0.15
 _CLEAR_FIT = 0.42  # about a third of real stories reach it, and most of the mistakes lie below
 _CLEAR_CHOICE = 0.5  # of the weight, among a story's conflicts
 _STORIES_AT_ONCE = 2048
 
 
-def _by_family(similarity: Matrix) -> Matrix:
-    """(rows, cues) -> (rows, families): each value's best cue."""
+def _spoken_for(matcher: pl.DataFrame, texts: Matrix, cues: Matrix) -> Floats:
+    """(texts, values). The matcher is the better at reasons, and likeness to a value's best cue at accusations."""
     starts = np.searchsorted(catalogue().cues["family"].to_numpy(), range(len(catalogue().families)))
-    return np.maximum.reduceat(similarity, starts, axis=1)
+    alike = np.maximum.reduceat(texts @ cues.T, starts, axis=1)
+    return _APPEAL_WEIGHT * appeals(matcher, texts) + _CUE_WEIGHT * (alike - _BY_CHANCE).clip(0)
 
 
 def matched_conflicts(
     attempt: Attempt, embedder: Embedder, matcher: pl.DataFrame, stories: pl.DataFrame
 ) -> pl.DataFrame:
-    """The best conflicts of each story.
-
-    A pair of values has the matcher's score, and in a short story, more by how like each value's cues the
-    sentences of its side are.
-    """
+    """The best conflicts of each story. In a short one, what each side's sentences speak for counts as well."""
     told = stories.with_row_index("row")
     said = voices(told.filter(pl.col("story").str.len_chars() < _SHORT_STORY))
     cues, sentences, deeds, acts, wholes = embedded_columns(
         attempt, embedder, catalogue().cues["text"], said["text"], *story_texts(stories)
     )
+    heard = _spoken_for(matcher, sentences, cues)
+    poster, other = (_evidence(heard, said, stories.height, by_poster=side) for side in (True, False))
     found = []
     for block in told.iter_slices(_STORIES_AT_ONCE):
-        rows, within = block["row"].to_numpy(), said["row"].is_in(block["row"].implode())
-        heard = sentences[within.to_numpy()] @ cues.T
-        sides = [_evidence(heard, said.filter(within), rows, by_poster=side) for side in (True, False)]
-        poster, other = (_by_family(side) - _BY_CHANCE for side in sides)
-        spoken = _SENTENCE_WEIGHT * (poster[:, :, None] + other[:, None, :])
+        rows = block["row"].to_numpy()
+        spoken = poster[rows, :, None] + other[rows, None, :]
         scores = pair_scores(matcher, deeds[rows], acts[rows], wholes[rows]) + spoken
-        titled = deeds[rows] @ cues.T
-        found.append(_best_pairs(block["post_id"], scores, [np.maximum(side, titled) for side in sides]))
+        found.append(_best_pairs(block["post_id"], scores, deeds[rows] @ cues.T))
     return pl.concat(found).cast(CONFLICTS)
 
 
-def _evidence(heard: Matrix, said: pl.DataFrame, rows: NDArray[np.uint32], *, by_poster: bool) -> Matrix:
-    """(stories, cues): how strongly any sentence speaks for each cue on one side."""
-    loss = said.select(_WRONG_VOICE * (pl.col("by_poster") != by_poster) + _EARLIER * pl.col("from_end")).to_numpy()
-    evidence = np.full((len(rows), heard.shape[1]), _BY_CHANCE, np.float32)
-    np.maximum.at(evidence, said["row"].to_numpy() - rows[0], heard - loss.astype(np.float32))
+def _evidence(heard: Floats, said: pl.DataFrame, stories: int, *, by_poster: bool) -> Floats:
+    """(stories, values): how strongly any sentence speaks for each value on one side."""
+    voice = pl.when(pl.col("by_poster") == by_poster).then(1.0).otherwise(_WRONG_VOICE)
+    kept = said.select(voice * _EARLIER ** pl.col("from_end")).to_numpy()
+    evidence = np.zeros((stories, heard.shape[1]))
+    np.maximum.at(evidence, said["row"].to_numpy(), heard * kept)
     return evidence
 
 
-def _best_pairs(post_ids: pl.Series, scores: Floats, sides: list[Matrix]) -> pl.DataFrame:
+def _best_pairs(post_ids: pl.Series, scores: Floats, like_cues: Matrix) -> pl.DataFrame:
     families, _, cues = catalogue()
     flat = scores.reshape(len(scores), -1).round(9)
     best = np.argsort(-flat, axis=1, kind="stable")[:, :_CONFLICTS]
@@ -76,11 +72,10 @@ def _best_pairs(post_ids: pl.Series, scores: Floats, sides: list[Matrix]) -> pl.
     weights = np.exp((top - top[:, :1]) / _SPREAD)
     story, rank = np.indices(best.shape).reshape(2, -1)
     whole_value = _CLEAR_FACET * cues["value"].is_in(families).to_numpy()
+    facets = np.maximum(like_cues, whole_value)[story]
     poster, other = (
-        cues["value"].gather(
-            np.where(cues["family"].to_numpy() == family[:, None], np.maximum(side, whole_value)[story], -1).argmax(1)
-        )
-        for family, side in zip(np.divmod(best.ravel(), len(families)), sides, strict=True)
+        cues["value"].gather(np.where(cues["family"].to_numpy() == family[:, None], facets, -1).argmax(axis=1))
+        for family in np.divmod(best.ravel(), len(families))
     )
     return pl.DataFrame(
         {
@@ -95,14 +90,14 @@ def _best_pairs(post_ids: pl.Series, scores: Floats, sides: list[Matrix]) -> pl.
 
 
 def matched_trade_offs(
-    attempt: Attempt, embedder: Embedder, history: pl.DataFrame, conflicts: pl.DataFrame
+    attempt: Attempt, embedder: Embedder, matcher: pl.DataFrame, history: pl.DataFrame, conflicts: pl.DataFrame
 ) -> pl.DataFrame:
     """For each verdict, the conflict that story and comment clearly point to, if any. The verdict says who won."""
     cues = catalogue().cues
     reasoned = history.filter(pl.col("comment").str.contains(r"\w"))
     cue_vectors, comments = embedded_columns(attempt, embedder, cues["text"], reasoned["comment"])
     # A bare verdict gets the last row, which favours no conflict.
-    speaks_of = np.vstack([_by_family(comments @ cue_vectors.T), np.zeros(len(catalogue().families))])
+    speaks_of = np.vstack([_spoken_for(matcher, comments, cue_vectors), np.zeros(len(catalogue().families))])
     family = dict(cues.select("value", "family").iter_rows())
     candidates = (
         history.join(reasoned.select(ITEM).with_row_index("row"), on=ITEM, how="left")

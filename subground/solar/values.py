@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from subground.errors import SubgroundError
 from subground.models.chat import ask, unanswered
 from subground.models.prompts import Prompt
-from subground.models.settings import Chat, Embedder
+from subground.models.settings import Chat
 from subground.models.sheets import Sheet, offer
 from subground.solar.catalogue import CATALOGUE
 from subground.solar.history import ITEM
@@ -123,12 +123,12 @@ def _asked_trade_offs(
 
 
 @stage("solar.trade_offs", version=3, reads=[_TRADE_OFFS_PROMPT, CATALOGUE])
-def find_trade_offs(attempt: Attempt, history: File, stories: File, conflicts: File, by: Chat | Embedder) -> None:
+def find_trade_offs(attempt: Attempt, history: File, stories: File, conflicts: File, by: Chat | Matcher) -> None:
     """Write `trade_offs` and `comment_values`, for the training comments, and offer the former for labelling."""
     table = attempt.store.table
     comments = table(history).join(table(stories), on="post_id", maintain_order="left")
-    if isinstance(by, Embedder):
-        trade_offs = matched_trade_offs(attempt, by, table(history), table(conflicts))
+    if isinstance(by, Matcher):
+        trade_offs = matched_trade_offs(attempt, by.embedder, table(by.table), table(history), table(conflicts))
         values = trade_offs.select(*ITEM, value=WINNER)
     else:
         trade_offs, values = _asked_trade_offs(attempt, by, comments, table(conflicts))

@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 from subground.models.settings import Embeddings, Models
 from subground.solar import matcher
-from subground.solar.catalogue import catalogue, quarrels
+from subground.solar.catalogue import catalogue, quarrels, reasons
 from subground.solar.matcher import fitted_file, matcher_for
 from subground.solar.matching import matched_conflicts, matched_trade_offs
 from subground.solar.sides import SIDES, TRADE_OFF
@@ -79,7 +79,7 @@ def test_the_verdict_names_the_winner_and_an_unclear_story_gives_no_trade_off(at
         ("a", "vague", "You earned it, so keep it.", True),
     ]
     history = pl.DataFrame(verdicts, schema=["redditor", "post_id", "comment", "label"], orient="row")
-    made = matched_trade_offs(attempt, embedder, history, conflicts).sort("redditor")
+    made = matched_trade_offs(attempt, embedder, matcher_for(attempt, embedder), history, conflicts).sort("redditor")
     assert made.select("post_id", TRADE_OFF.str.replace_all(r":[^>]*\w", "")).rows() == [
         ("loan", "Financial independence > Family duty"),
         ("loan", "Family duty > Financial independence"),
@@ -87,10 +87,10 @@ def test_the_verdict_names_the_winner_and_an_unclear_story_gives_no_trade_off(at
 
 
 def test_another_embedding_model_gets_a_matcher_of_its_own(attempt, stories, monkeypatch):
-    few = quarrels().gather_every(12)
-    monkeypatch.setattr(matcher, "quarrels", lambda: few)
+    monkeypatch.setattr(matcher, "quarrels", lambda: quarrels().gather_every(25))
+    monkeypatch.setattr(matcher, "reasons", lambda: reasons().gather_every(25))
     narrow = Models(embeddings=Embeddings(dimensions=128)).embedder()
     fitted = matcher_for(attempt, narrow)
-    assert fitted["vector"].dtype.size == 2 * 128
+    assert set(fitted["vector"].list.len()) == {128, 2 * 128}
     found = matched_conflicts(attempt, narrow, fitted, stories)
     assert main_conflict(found, "loan") == ("Financial independence", "Family duty")
