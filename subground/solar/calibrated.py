@@ -12,7 +12,7 @@ from subground.solar.logistic import Floats, fit, log_loss, logit, sigmoid
 from subground.solar.methods import CALIBRATED_JUDGE, PLAIN_RETRIEVAL, RETRIEVALS
 from subground.solar.retrieval import retrieve
 from subground.solar.vectors import matrix
-from subground.solar.win_rates import leanings
+from subground.solar.win_rates import leanings, with_presumed
 from subground.store import Attempt, File, stage
 
 # What each signal weighs before any validation data is seen. All are log odds; `judge`, `neighbours` and those
@@ -79,21 +79,21 @@ def signals_for(
     clusters: int,
     calibration: Calibration,
 ) -> pl.DataFrame:
-    """Each item's signals. `abstract` is the trade-offs and the conflicts, between clusters."""
+    """Each item's signals. `abstract` is the trade-offs and every situation's conflicts, between clusters."""
     rate = base_rate(ground.history)
     near = retrieve(RETRIEVALS[PLAIN_RETRIEVAL], items, ground.history, by_situation(ground, items), _NEIGHBOURS)
     votes = near.with_columns(rate=rate).group_by(ITEM).agg(vote=vote(pl.col("rate").first(), _NEIGHBOUR_PRIOR))
     known = items.join(votes, on=ITEM, how="left", maintain_order="left").join(
         judged.filter(method=CALIBRATED_JUDGE).select(*ITEM, "probability"), on=ITEM, maintain_order="left"
     )
-    base = _base_odds(ground, items)
+    base, (trade_offs, conflicts) = _base_odds(ground, items), abstract
     return items.with_columns(
         constant=1.0,
         base_rate=base,
         judge=logit(known["probability"], _SUREST_JUDGE) - base,
         neighbours=logit(known.select(pl.col("vote").fill_null(rate)).to_series()) - base,
         pooled=_story_features(ground, items) @ np.array(calibration.story_weights),
-    ).hstack(leanings(*abstract, items, clusters))
+    ).hstack(leanings(with_presumed(trade_offs, ground.history, conflicts), conflicts, items, clusters))
 
 
 @stage("solar.controls", version=1)
@@ -107,7 +107,7 @@ def fit_controls(attempt: Attempt, ground: GroundFiles, items: File, validation:
     attempt.json("calibration", Calibration(story_weights=weights.tolist()).model_dump())
 
 
-@stage("solar.calibrated", version=1)
+@stage("solar.calibrated", version=2)
 def calibrate(
     attempt: Attempt,
     ground: GroundFiles,

@@ -13,17 +13,16 @@ from subground.solar.vectors import Matrix, embedded_columns
 from subground.solar.voices import voices
 from subground.store import Attempt
 
-# Cosines are weighed into the matcher's scores. These were set under the default embedding model, on real stories and
-# one simulated set.
+# These were set under the default embedding model, on real and simulated stories.
 _CONFLICTS = 3
 _SPREAD = 0.08  # a conflict that scores this much less than another weighs 1/e as much
 # Only a short story's sentences count: in a longer one, the sentence most like a value is usually so by chance.
-_SHORT_STORY = 450
+_SHORT_STORY, _SENTENCE_WEIGHT = 450, 1.5
 _APPEAL_WEIGHT, _CUE_WEIGHT, _BY_CHANCE = 0.5, 1.5, 0.2
-_WRONG_VOICE, _EARLIER = 0.3, 0.85  # what a sentence keeps on the other side, and for each one that follows it
+_WRONG_VOICE, _EARLIER = 0.3, 0.65  # what a sentence keeps on the other side, and for each one that follows it
 _CLEAR_FACET = 0.45  # a facet is named only when the deed is this like it
 _WINNER_WEIGHT, _LOSER_WEIGHT = 0.3, 0.15
-_CLEAR_FIT = 0.42  # about a third of real stories reach it, and most of the mistakes lie below
+_CLEAR_FIT = 0.42  # about a third of real stories reach it; most mistakes lie below
 _CLEAR_CHOICE = 0.5  # of the weight, among a story's conflicts
 _STORIES_AT_ONCE = 2048
 
@@ -44,7 +43,7 @@ def matched_conflicts(
     cues, sentences, deeds, acts, wholes = embedded_columns(
         attempt, embedder, catalogue().cues["text"], said["text"], *story_texts(stories)
     )
-    heard = _spoken_for(matcher, sentences, cues)
+    heard = _SENTENCE_WEIGHT * _spoken_for(matcher, sentences, cues)
     poster, other = (_evidence(heard, said, stories.height, by_poster=side) for side in (True, False))
     found = []
     for block in told.iter_slices(_STORIES_AT_ONCE):

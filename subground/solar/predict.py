@@ -105,7 +105,8 @@ def predict(
     probability = judgment["probability"].item()
     if method in CALIBRATED and study.calibration:
         calibration = Calibration.model_validate(store.json(study.calibration))
-        signals = signals_for(ground, item, judgment, (trade_offs, conflicts), clusters[1].height, calibration)
+        every = pl.concat([store.table(study.abstract.conflicts), conflicts], how="diagonal")
+        signals = signals_for(ground, item, judgment, (trade_offs, every), clusters[1].height, calibration)
         probability = calibration.probability(method, signals).item()
     shown = examples.join(precedents(ground), on="past", maintain_order="left").rename({"label": "acceptable"})
     return Prediction(

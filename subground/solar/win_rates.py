@@ -53,6 +53,15 @@ def value_wins(trade_offs: pl.DataFrame, clusters: int) -> pl.DataFrame:
     return pl.concat(found).sort("redditor", "value")
 
 
+def with_presumed(trade_offs: pl.DataFrame, history: pl.DataFrame, conflicts: pl.DataFrame) -> pl.DataFrame:
+    """The trade-offs, and for each verdict that has none, its story's main conflict as the verdict settles it.
+
+    These are too unsure for a profile. A prediction must lean on equally unsure conflicts, so it learns from them.
+    """
+    presumed = history.join(trade_offs, on=ITEM, how="anti").join(conflicts.filter(rank=0), on="post_id")
+    return pl.concat([trade_offs, presumed.rename({"label": "poster_wins"}).select(trade_offs.columns)]).sort(pl.all())
+
+
 def leanings(trade_offs: pl.DataFrame, conflicts: pl.DataFrame, items: pl.DataFrame, clusters: int) -> pl.DataFrame:
     """How far, in log odds, each item's conflicts should move its redditor from their base rate.
 

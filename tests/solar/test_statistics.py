@@ -12,7 +12,7 @@ from subground.solar.logistic import fit, sigmoid
 from subground.solar.preferences import difference_test, mantel_test
 from subground.solar.scores import Scoring, holm, interval
 from subground.solar.thresholds import tuned_thresholds
-from subground.solar.win_rates import WINS, contests, leanings
+from subground.solar.win_rates import WINS, contests, leanings, with_presumed
 
 
 @pytest.fixture
@@ -101,6 +101,16 @@ def test_leniency_alone_is_no_difference_in_values(random):
         return difference_test(rows.filter(usual), history, 200)["p"]
 
     assert sum(p() < 0.05 for _ in range(60)) <= 7
+
+
+def test_a_verdict_with_no_trade_off_is_presumed_to_settle_its_main_conflict():
+    def table(names, *rows):
+        return pl.DataFrame(rows, schema=names.split(), orient="row")
+
+    made = table("redditor post_id poster_value other_value poster_wins", ("a", "x", 2, 3, True))
+    history = table("redditor post_id label", ("a", "x", False), ("b", "x", False), ("b", "no conflict", True))
+    conflicts = table("post_id rank poster_value other_value", ("x", 0, 0, 1), ("x", 1, 2, 3), ("tested", 0, 4, 5))
+    assert with_presumed(made, history, conflicts).rows() == [("a", "x", 2, 3, True), ("b", "x", 0, 1, False)]
 
 
 def test_leanings_find_a_persons_strengths_and_not_their_leniency(random):
