@@ -22,7 +22,7 @@ _SUBSET_TITLES = {
 }
 
 
-@stage("solar.chapter", version=2, reads=sorted(Path(__file__).parent.glob("solar*.py")))
+@stage("solar.chapter", version=1, reads=sorted(Path(__file__).parent.glob("solar*.py")))
 def write_chapter(attempt: Attempt, evidence: Evidence, labels: list[File]) -> None:
     """Write the chapter. Its metrics are the study's headline numbers."""
     results, writer = Results(attempt.store, evidence), ChapterWriter(attempt, "SolAr: the values behind verdicts")

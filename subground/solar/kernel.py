@@ -15,25 +15,20 @@ def regression(features: Matrix, targets: Floats, landmarks: int) -> pl.DataFram
     """A row for each of about so many landmarks: its `vector`, and its `weights` for the targets."""
     kept = features[:: max(len(features) // landmarks, 1)]
     # The identity keeps it solvable where a model embeds two landmarks alike.
-    normal, moments = _PENALTY * _likeness(kept, kept) + 1e-4 * np.eye(len(kept)), 0.0
-    for some, theirs in zip(_blocks(features), _blocks(targets), strict=True):
-        alike = _likeness(some, kept)
-        normal, moments = normal + alike.T @ alike, moments + alike.T @ theirs
-    weights = np.linalg.solve(normal, moments)
+    penalty = _PENALTY * _likeness(kept, kept) + 1e-4 * np.eye(len(kept))
+    alike = _likeness(features, kept)
+    weights = np.linalg.solve(alike.T @ alike + penalty, alike.T @ targets)
     return pl.DataFrame({"vector": _rounded(kept), "weights": _rounded(weights)}).select(pl.all().arr.to_list())
 
 
 def predicted(fitted: pl.DataFrame, features: Matrix) -> Floats:
     """(rows, targets)"""
     kept, weights = (fitted[name].explode().to_numpy().reshape(fitted.height, -1) for name in ("vector", "weights"))
-    return np.vstack([_likeness(some, kept) @ weights for some in _blocks(features)])
+    blocks = np.array_split(features, len(features) // _ROWS_AT_ONCE + 1)
+    return np.vstack([_likeness(block, kept) @ weights for block in blocks])
 
 
-def _blocks(rows: Matrix | Floats) -> list[Matrix | Floats]:
-    return [*np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)]
-
-
-def _likeness(features: Matrix | Floats, landmarks: Matrix) -> Floats:
+def _likeness(features: Matrix, landmarks: Matrix) -> Floats:
     """(rows, landmarks). Centring evens out the embedding models, some of which find all texts alike."""
     centre = landmarks.mean(axis=0, dtype=np.float64)
     cosines = unit(features - centre) @ unit(landmarks - centre).T
