@@ -15,6 +15,7 @@ from subground.models.placeholders import placeholder_vector
 from subground.models.prices import context_tokens
 from subground.models.prompts import longest_within
 from subground.models.purchase import buy
+from subground.models.rehearsal import Rehearsal
 from subground.models.settings import Embedder
 from subground.models.tokens import Tokens, likely_tokens, most_tokens
 from subground.store import Attempt, RowCache
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 Vectors = NDArray[np.float32]
 
+_KIND = "embeddings"
 _CHUNK_ROWS = 2048
 # Well inside the API's 2,048 inputs and 300,000 tokens, so that a retry is cheap and a rate limit admits one.
 _REQUEST_INPUTS, _REQUEST_TOKENS = 512, 30_000
@@ -37,13 +39,15 @@ def embed(attempt: Attempt, embedder: Embedder, texts: Iterable[str]) -> Vectors
         return np.zeros((0, embedder.dimensions), np.float32)
     if embedder.endpoint:
         service = EmbeddingService(embedder)
-        stored = buy(attempt, service, pl.DataFrame({"text": [service.fit(text) for text in texts]}), kind="embeddings")
+        if isinstance(attempt.store, Rehearsal):
+            service.match_width(RowCache(attempt.store, _KIND, service.recipe).sample())
+        stored = buy(attempt, service, pl.DataFrame({"text": [service.fit(text) for text in texts]}), kind=_KIND)
     else:
 
         def compute(rows: pl.DataFrame) -> pl.DataFrame:
             return pl.DataFrame({"vector": [vector.tobytes() for vector in encode(embedder, rows["text"].to_list())]})
 
-        cache = RowCache(attempt.store, "embeddings", (embedder.model, embedder.revision, "float32"))
+        cache = RowCache(attempt.store, _KIND, (embedder.model, embedder.revision, "float32"))
         rows = pl.DataFrame({"text": texts})
         stored = cache.fill(attempt, rows, compute, label=f"embeddings: {embedder.model}", chunk_rows=_CHUNK_ROWS)
     vectors = np.frombuffer(b"".join(stored["vector"].to_list()), np.float32).reshape(len(texts), -1)
@@ -97,9 +101,12 @@ class EmbeddingService:
             return text[: longest_within(self.room, lambda length: text[:length], len(text))]
         return text or " "
 
-    def requests(self, rows: pl.DataFrame, stored: pl.DataFrame) -> list[Request]:
-        if stored.height:  # placeholders must be as wide as the real vectors beside them
+    def match_width(self, stored: pl.DataFrame) -> None:
+        """Placeholders must be as wide as the store's real vectors, which any later stage may set beside them."""
+        if stored.height:
             self.width = len(stored["vector"][0]) // 4
+
+    def requests(self, rows: pl.DataFrame, stored: pl.DataFrame) -> list[Request]:
         groups: list[list[tuple[bytes, str]]] = []
         tokens = _REQUEST_TOKENS
         for key, text in rows.select("key", "text").iter_rows():

@@ -97,9 +97,9 @@ def cautions(results: Results, *, checked: bool) -> list[str]:
         found.append(f"The judge left {unanswered:,} prompts unanswered. Those items got the person's base rate.")
     if roles["values"] is None and not results.evidence.synthetic:
         found.append(
-            "On real stories about seven in ten keyless trade-offs fit (a model-labelled check), and only comments on "
-            "familiar kinds of quarrel get one, so the value profiles are rough. Set models.values.model before you "
-            "publish them."
+            "On real stories about seven in ten keyless trade-offs fit (a model-labelled check, under the default "
+            "embedding model), and only comments on familiar kinds of quarrel get one, so the value profiles are "
+            "rough. Set models.values.model before you publish them."
         )
     if not checked:
         found.append(

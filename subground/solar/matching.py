@@ -30,8 +30,9 @@ _STORIES_AT_ONCE = 2048
 def _spoken_for(matcher: pl.DataFrame, texts: Matrix, cues: Matrix) -> Floats:
     """(texts, values). The matcher is the better at reasons, and likeness to a value's best cue at accusations."""
     starts = np.searchsorted(catalogue().cues["family"].to_numpy(), range(len(catalogue().families)))
-    alike: Matrix = np.maximum.reduceat(texts @ cues.T, starts, axis=1)
-    return _APPEAL_WEIGHT * appeals(matcher, texts) + _CUE_WEIGHT * (alike - _BY_CHANCE).clip(0)
+    alike = np.maximum.reduceat(texts @ cues.T, starts, axis=1)
+    spoken: Floats = _APPEAL_WEIGHT * appeals(matcher, texts) + _CUE_WEIGHT * (alike - _BY_CHANCE).clip(0)
+    return spoken
 
 
 def matched_conflicts(

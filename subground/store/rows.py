@@ -46,6 +46,13 @@ class RowCache:
             return self.load(keys)
         return pl.concat([wanted.clear(), *found], how="diagonal").unique("key", keep="first")
 
+    def sample(self) -> pl.DataFrame:
+        """The rows of one chunk, to show what the values are like. Empty if none is saved."""
+        with suppress(FileNotFoundError):  # another run is compacting them
+            for chunk in self._read([*self.store.list(self.folder)][:1]):
+                return chunk
+        return pl.DataFrame()
+
     def compact(self) -> None:
         """Join many small chunks into one, so that loading takes few requests. The joined one is saved first."""
         small = [path for path, found in self.store.list(self.folder).items() if found.size < _SMALL_CHUNK_BYTES]

@@ -3,6 +3,7 @@ import pytest
 
 from subground.errors import SubgroundError
 from subground.models.embeddings import embed
+from subground.models.rehearsal import Rehearsal
 from subground.models.settings import PROFILES, Models
 from tests.models.asking import attempt_in
 from tests.models.imitation import Faults, Rejected
@@ -22,6 +23,14 @@ def test_hosted_vectors_come_back_in_order_within_the_apis_limits_and_are_bought
     assert attempt.usage.dollars == pytest.approx(server.dollars)
     assert np.array_equal(embed(attempt, hosted(), [*texts[::-1], "new"])[:-1], vectors[::-1])
     assert server.asked.total() == len(texts) + 1
+
+
+def test_placeholders_are_as_wide_as_the_stores_vectors_even_when_every_text_is_new(server, store, tmp_path):
+    whole = Models(embeddings=PROFILES["openai"]["embeddings"] | {"dimensions": 0}).embedder()
+    real = embed(attempt_in(store), whole, ["a story"])
+    rehearsed = embed(attempt_in(Rehearsal(store, tmp_path / "scratch")), whole, ["another story"])
+    assert rehearsed.shape == real.shape != (1, 256)
+    assert server.asked.total() == 1
 
 
 def test_a_text_that_cannot_be_embedded_stops_the_stage(server, store):
